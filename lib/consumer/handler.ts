@@ -1,12 +1,10 @@
-import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import { DynamoDBDocumentClient } from '@aws-sdk/lib-dynamodb';
 import middy from '@middy/core';
 import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import type { Platform } from '../aws/platform.ts';
 import type { GroupTopology } from '../core/group-topology.ts';
 import { createConsumerMetrics } from '../monitoring/consumer-metrics.ts';
 import { createEmitter } from '../monitoring/emf.ts';
-import { marshallOptions } from '../store/marshalling.ts';
+import { createDocumentClient } from '../store/business-values.ts';
 import { createStores } from '../store/stores.ts';
 import { processBatch } from './batch.ts';
 import { type Batch, type ConsumerEventInput, checkGroupState, openBatch, respond } from './batch-steps.ts';
@@ -35,7 +33,7 @@ export function createConsumerHandler(
     platform,
     services,
     queues: services.queues(group),
-    db: DynamoDBDocumentClient.from(new DynamoDBClient(platform.aws), { marshallOptions: marshallOptions() }),
+    db: createDocumentClient(platform.aws),
     markers: createMarkerCache(),
     watch: createGroupWatch(services, group),
     metrics,

@@ -8,7 +8,8 @@ import { encodeMessage } from '../outbox/encode-message.ts';
 import { createOutbox } from '../outbox/outbox.ts';
 import { refuseOversizedRow, roomFor } from '../outbox/outbox-row.ts';
 import { withTraceContext } from '../outbox/trace-context.ts';
-import { toAttributes } from '../store/marshalling.ts';
+import { toBusinessAttributes } from '../store/business-values.ts';
+import type { Attributes } from '../store/marshalling.ts';
 import type { Stores } from '../store/stores.ts';
 import type { Write } from '../store/writer.ts';
 import { type Move, type MoveInput, moveWrite } from './move.ts';
@@ -85,6 +86,14 @@ export function openTx(group: GroupTopology, incoming: Envelope, services: Store
     }
   }
 
+  function storable(values: object, place: string): Attributes {
+    try {
+      return toBusinessAttributes(values, place);
+    } catch (error) {
+      throw error instanceof InputError ? new PermanentError(`${file}: tx: ${error.message}`) : error;
+    }
+  }
+
   function add(
     action: keyof Write,
     input: Partial<Input<'Put'> & Input<'Update'>>,
@@ -98,9 +107,9 @@ export function openTx(group: GroupTopology, incoming: Envelope, services: Store
     const item = nameItem(group, action, input.TableName, Item ?? Key ?? {});
     // Marshalled now, so that a value DynamoDB cannot hold fails on the handler's own line.
     const marshalled = {
-      Item: Item && toAttributes(Item),
-      Key: Key && toAttributes(Key),
-      ExpressionAttributeValues: values && toAttributes(values),
+      Item: Item && storable(Item, 'Item'),
+      Key: Key && storable(Key, 'Key'),
+      ExpressionAttributeValues: values && storable(values, 'ExpressionAttributeValues'),
     };
     // Only a move needs the item that refused it. The writer could take any other for its own lost response.
     const ReturnValuesOnConditionCheckFailure = more?.move && 'ALL_OLD';
