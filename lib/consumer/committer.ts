@@ -1,5 +1,5 @@
 import { type Clock, within } from '../core/clock.ts';
-import { isConflict, isRejection, type Refusals, type Write, type Writer } from '../store/writer.ts';
+import { isBusy, isRejection, isThrottle, type Refusals, type Write, type Writer } from '../store/writer.ts';
 import { type Collected, sizeOf, TRANSACTION_LIMITS } from './tx.ts';
 
 export type Commit = (marker: Write, collected: Collected[]) => Promise<Refusals>;
@@ -55,7 +55,7 @@ export function createCommitter(writer: Writer, clock: Clock): Commit {
         else waiting.push(commit);
       }
     } catch (error) {
-      if (isConflict(error) || isRejection(error)) return Promise.all(together.map(sendAlone));
+      if (isBusy(error) || isThrottle(error) || isRejection(error)) return Promise.all(together.map(sendAlone));
       for (const { reject } of together) reject(error);
     }
     return undefined;

@@ -77,7 +77,7 @@ export function openStateTable({ aws, clock, resources }: Pick<Platform, 'aws' |
   }
 
   return {
-    ...createWriter(client, clock),
+    ...createWriter(client, clock, TableName),
     client,
     name: TableName,
     query,

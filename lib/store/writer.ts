@@ -17,28 +17,33 @@ export type Write = TransactWriteItem;
 export type Refusals = Map<Write, Attributes | undefined>;
 
 export interface Writer {
-  /** Applies all of the writes or none. Conflicts with other transactions are retried. */
+  /** Applies all of the writes or none. It is retried while an item is busy. */
   write(writes: Write[]): Promise<Refusals>;
-  /** The same, but a conflict is thrown at once. */
+  /** The same, but a busy item is an error at once. */
   writeOnce(writes: Write[]): Promise<Refusals>;
 }
 
-const CONFLICT_RETRIES = 8;
+const BUSY_RETRIES = 8;
+/** Why DynamoDB cancels a transaction over a busy item. The SDK retries none of them. */
+const BUSY_CODES = ['TransactionConflict', 'ThrottlingError', 'ProvisionedThroughputExceeded', 'RequestLimitExceeded'];
+const THROTTLES = ['ThrottlingException', 'ProvisionedThroughputExceededException', 'RequestLimitExceeded'];
 const REJECTIONS = ['ValidationException', 'ResourceNotFoundException', 'AccessDeniedException'];
 
-export function createWriter(client: DynamoDBClient, clock: Clock): Writer {
+export function createWriter(client: DynamoDBClient, clock: Clock, stateTable: string): Writer {
   async function writeOnce(writes: Write[]): Promise<Refusals> {
     try {
       await send(client, writes);
       return new Map();
     } catch (error) {
       const refusals = refusalsIn(error, writes);
-      if (refusals.size === 0) throw error;
       // The SDK retries a write whose response was lost, and the retry fails against that write.
       const ours = [...refusals].some(
-        ([{ Put }, found]) => found?.v && found.token?.S === (Put?.Item?.token?.S ?? null),
+        ([{ Put }, found]) => Put?.TableName === stateTable && found?.token?.S === (Put.Item?.token?.S ?? null),
       );
-      return ours ? new Map() : refusals;
+      if (ours) return new Map();
+      // A busy item's condition was not tested, so the refusals may be only some of them.
+      if (refusals.size === 0 || isBusy(error)) throw error;
+      return refusals;
     }
   }
   return {
@@ -48,7 +53,7 @@ export function createWriter(client: DynamoDBClient, clock: Clock): Writer {
         try {
           return await writeOnce(writes);
         } catch (error) {
-          if (!isConflict(error) || retry === CONFLICT_RETRIES) throw error;
+          if (!isBusy(error) || retry === BUSY_RETRIES) throw error;
           await clock.sleep(Math.ceil(Math.random() * Math.min(10 * 2 ** retry, 500)));
         }
       }
@@ -80,9 +85,17 @@ function cancelledBy(error: unknown, code: string): boolean {
   );
 }
 
-export function isConflict(error: unknown): boolean {
+/** An item is part of another transaction, or is throttled. */
+export function isBusy(error: unknown): boolean {
   const { name } = error as Error;
-  return /^Transaction(Conflict|InProgress)Exception$/.test(name) || cancelledBy(error, 'TransactionConflict');
+  return (
+    /^Transaction(Conflict|InProgress)Exception$/.test(name) || BUSY_CODES.some((code) => cancelledBy(error, code))
+  );
+}
+
+/** The whole request was throttled, though the SDK tried it again. */
+export function isThrottle(error: unknown): boolean {
+  return THROTTLES.includes((error as Error).name);
 }
 
 /** DynamoDB understood the write and will not take it. Any other error is DynamoDB's own trouble. */

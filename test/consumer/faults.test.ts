@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { PermanentError } from '../../lib/index.ts';
+import { errorReply, ServiceError } from '../../lib/local/aws/reply.ts';
 import { fail, journal, points, totalPoints } from '../support/groups.ts';
 import { START, startHarness } from '../support/harness.ts';
 
@@ -118,3 +119,23 @@ test("a slow claim does not hold up the other messages' commits", async () => {
   await shop.runUntilIdle();
   expect([meanwhile, await totalPoints(shop)]).toEqual([10, 20]);
 });
+
+test.each(['ThrottlingError', 'ProvisionedThroughputExceeded'])(
+  'an item that is throttled with %s holds up only its own message, and spends no attempt',
+  async (Code) => {
+    const runs = [];
+    const shop = await startHarness([points({ retry: { max: 0 } }, ({ userId }) => runs.push(userId))]);
+    const isHot = ({ Update }) => Update?.Key.userId.S === 'hot';
+    const throttled = shop.faults.add({ when: ({ TransactItems }) => TransactItems?.some(isHot) }, ({ input }) => {
+      const CancellationReasons = input.TransactItems.map((write) => ({ Code: isHot(write) ? Code : 'None' }));
+      const members = { CancellationReasons };
+      return errorReply('dynamodb', new ServiceError('TransactionCanceledException', 'Throttled', { members }));
+    });
+    for (const userId of ['hot', ...'abcdefghi']) await shop.send('PAID', { orderId: userId, userId });
+    await shop.settle();
+    expect([await totalPoints(shop), runs.length]).toEqual([90, 10]);
+    throttled.clear();
+    await shop.runUntilIdle();
+    expect([await totalPoints(shop), runs.length, await shop.held()]).toEqual([100, 11, []]);
+  },
+);
