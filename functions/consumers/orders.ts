@@ -14,7 +14,7 @@ const lifecycle = stateMachine({
 const OrderId = Order.pick({ orderId: true });
 type OrderId = Pick<Order, 'orderId'>;
 
-/** A message that is early waits for those before it, and one that is late changes nothing. */
+/** A message that is early waits for those before it, and one that can never apply becomes a ticket. */
 const moveTo = (to: keyof typeof lifecycle.moves) => ({
   key: ({ orderId }: OrderId) => orderId,
   handle({ orderId, ...details }: OrderId, { tx, tables }: Context<'orders', never, never>): void {

@@ -38,7 +38,8 @@ function describePublished({ topic, tag, body = '(bytes)' }: PublishedReport): s
 
 function summary({ messages, calls }: RunReport): string {
   const counts = new Map<string, number>();
-  for (const { outcome } of messages) counts.set(outcome, (counts.get(outcome) ?? 0) + 1);
+  for (const outcome of messages.map(({ outcome, skipped }) => (skipped ? 'skipped' : outcome)))
+    counts.set(outcome, (counts.get(outcome) ?? 0) + 1);
   const outcomes = [...counts].map(([outcome, count]) => `${count} ${outcome}`).join(', ');
   return `${outcomes || 'No messages'}. Calls: ${calls.dynamodb} to DynamoDB, ${calls.sqs} to SQS.`;
 }

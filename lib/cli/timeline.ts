@@ -55,9 +55,13 @@ function describe(event: ConsumerEvent, at: number): Said | undefined {
   const attempt = `${event.compensation ? 'compensation ' : ''}attempt ${run?.attempt}`;
   switch (event.outcome) {
     case 'handled':
+      if (event.skipped) return { text: `skipped: ${clip(event.skipped, 300)}`, color: colors.cyan };
       return { text: run && run.attempt > 1 ? `handled on ${attempt}` : 'handled', color: colors.green };
     case 'compensated':
-      return { text: 'compensated', color: colors.green };
+      return {
+        text: event.skipped ? `compensation skipped: ${clip(event.skipped, 300)}` : 'compensated',
+        color: colors.green,
+      };
     case 'duplicate':
       return event.differs
         ? { text: 'duplicate, but with another payload: is the key too coarse?', color: colors.yellow }

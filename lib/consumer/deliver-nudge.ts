@@ -1,6 +1,6 @@
 import { MINUTE_MS } from '../core/duration.ts';
 import { waitingSince } from '../core/group-state.ts';
-import { awaitsCompensation, compensationEnded, finished, type Held, opened } from '../core/held.ts';
+import { awaitedMove, awaitsCompensation, compensationEnded, finished, type Held, opened } from '../core/held.ts';
 import type { ItemKey } from '../core/item.ts';
 import type { Job } from '../core/job.ts';
 import { isExpired, type Marker } from '../core/marker.ts';
@@ -29,13 +29,15 @@ export async function deliverNudge(
   const held = await services.held.get(group.group, id);
   if (!held) return 'acknowledge';
   if (awaitsCompensation(held)) return compensate(invocation, held, receiveCount);
-  if (held.inLine || !isRunnable(held)) return 'acknowledge';
-  const { early } = held;
-  const unmoved =
-    early &&
-    services.clock.now() < early.giveUpAt &&
-    (await services.table.write([JSON.parse(early.unmoved)])).size === 0;
-  return unmoved ? 'acknowledge' : runHeld(invocation, held, receiveCount);
+  return !held.inLine && (await isDue(invocation, held)) ? runHeld(invocation, held, receiveCount) : 'acknowledge';
+}
+
+/** One that waits for an entity runs when that has moved, and once more to become a ticket. */
+async function isDue({ services }: Invocation, held: Held): Promise<boolean> {
+  const early = awaitedMove(held);
+  if (!early) return isRunnable(held);
+  if (held.status === 'parked' && services.clock.now() >= early.giveUpAt) return true;
+  return (await services.table.write([JSON.parse(early.unmoved)])).size > 0;
 }
 
 const isRunnable = ({ status }: Held): boolean => status === 'parked' || status === 'replaying';
@@ -102,7 +104,10 @@ async function runHeld(invocation: Invocation, held: Held, receiveCount: number)
     purpose: 'handle',
     delays,
     replay,
-    earlySince: early && waitingSince(watch.state, early.since, services.clock.now()),
+    waited: early && {
+      since: waitingSince(watch.state, early.since, services.clock.now()),
+      overdue: held.status === 'open',
+    },
   });
   if (result.outcome === 'suspect') return result;
 
@@ -119,7 +124,7 @@ async function runHeld(invocation: Invocation, held: Held, receiveCount: number)
       if (current.status !== held.status || current.replay?.id !== replay?.id) return undefined;
       return failure.ticket
         ? finished(current, `a copy of ticket ${failure.ticket}`, now)
-        : opened({ ...current, inLine }, failure, now);
+        : opened({ ...current, inLine }, failure, now, result.early);
     });
     if (after && awaitsCompensation(after)) await queues.nudge({ held: held.id });
   }

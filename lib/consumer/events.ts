@@ -1,18 +1,21 @@
 import type { Envelope } from '../core/envelope.ts';
 import type { ErrorReport } from '../core/error-report.ts';
+import type { Early } from '../core/held.ts';
 import type { Failure } from '../core/queue-message.ts';
 
 /** What became of one delivery of a message. */
 export type Outcome =
-  | { outcome: 'handled' }
+  /** `skipped`: why none of the handler's writes were made. */
+  | { outcome: 'handled'; skipped?: string }
   /** `differs`: the key was handled with another payload, which is how a too-coarse key shows itself. */
   | { outcome: 'duplicate'; differs: boolean }
   | { outcome: 'retry'; until: number }
   /** No attempt was spent, and the message comes back at `until`. */
   | { outcome: 'wait'; until: number; why: 'in-progress' | 'backing-off' | 'paused' | 'outage' | 'no-time' | 'in-line' }
-  | { outcome: 'dead-letter'; failure: Failure }
+  /** `early`: what an overdue message still waits for. */
+  | { outcome: 'dead-letter'; failure: Failure; early?: Early }
   | { outcome: 'parked'; why: 'early' | 'behind' }
-  | { outcome: 'compensated' };
+  | { outcome: 'compensated'; skipped?: string };
 
 /** One run of `handle` or `compensate`, with its commit. */
 export interface Run {

@@ -33,9 +33,9 @@ export function logEvent(log: Log, event: ConsumerEvent): void {
 function describe(event: ConsumerEvent): [level: Exclude<keyof Log, 'with'>, message: string, more?: LogFields] {
   switch (event.outcome) {
     case 'handled':
-      return ['info', 'Handled'];
+      return event.skipped ? ['info', 'Skipped', { why: event.skipped }] : ['info', 'Handled'];
     case 'compensated':
-      return ['info', 'Compensated'];
+      return event.skipped ? ['info', 'Compensation skipped', { why: event.skipped }] : ['info', 'Compensated'];
     case 'duplicate':
       return event.differs ? ['warn', 'Duplicate with another payload: is the key too coarse?'] : ['info', 'Duplicate'];
     case 'retry':

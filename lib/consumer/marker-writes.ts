@@ -75,7 +75,9 @@ export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { action:
 export function deadLetter(
   { job, marker, route }: Work,
   { reason, error, at, ticket }: Pick<Failure, 'reason' | 'error' | 'at' | 'ticket'>,
-): Outcome {
-  const keyed = route && { key: marker?.key, marker: job.markerKey, compensable: Boolean(route.compensate) };
+): Extract<Outcome, { outcome: 'dead-letter' }> {
+  // A compensation makes up for the whole message, which would be too much if a part of it has happened.
+  const compensable = Boolean(route?.compensate) && !marker?.death?.blameless && !marker?.movesMade;
+  const keyed = route && { key: marker?.key, marker: job.markerKey, compensable };
   return { outcome: 'dead-letter', failure: { reason, error, at, ticket, attempts: marker?.attempts ?? [], ...keyed } };
 }

@@ -47,6 +47,7 @@ export async function processJob(invocation: Invocation, job: Job, read?: Conten
     claimed: false,
     budget: { spent: 0, attempts: [] },
     collected: [],
+    moved: [],
   };
   const turn = markerId(keyed.markerKey);
   const result = (turns.get(turn) ?? Promise.resolve()).then(() => takeTurn(work));
@@ -66,13 +67,19 @@ async function takeTurn(work: Work): Promise<Outcome | Suspect> {
   if (marker && marker !== cached) {
     const committed = marker.state === 'done' || marker.compensation === 'done';
     if (committed) await followCommit(invocation, marker);
+    else await wake(invocation, work.moved);
     invocation.markers.remember(marker);
   }
   return result.outcome === 'early' ? parkEarly(invocation, job.envelope, clip(job.key, 256), result.early) : result;
 }
 
 /** The message is acknowledged only after this. If the function dies first, its redelivery finds the marker and does it. */
-async function followCommit({ services, queues, group: { group } }: Invocation, marker: Marker): Promise<void> {
+async function followCommit(invocation: Invocation, marker: Marker): Promise<void> {
+  const {
+    services,
+    queues,
+    group: { group },
+  } = invocation;
   const { held: store, clock } = services;
   const compensated = marker.compensation === 'done';
   for (const id of marker.state === 'done' ? (marker.tickets ?? []) : []) {
@@ -83,7 +90,11 @@ async function followCommit({ services, queues, group: { group } }: Invocation, 
     });
     if (orderKey !== undefined) await queues.nudge({ held: id, orderKey });
   }
-  for (const entity of marker.moved ?? []) {
-    for await (const held of store.waitingFor(group, entity)) await queues.nudge({ held });
+  await wake(invocation, marker.moved ?? []);
+}
+
+async function wake({ services, queues, group: { group } }: Invocation, entities: string[]): Promise<void> {
+  for (const entity of entities) {
+    for await (const held of services.held.waitingFor(group, entity)) await queues.nudge({ held });
   }
 }

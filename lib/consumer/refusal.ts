@@ -1,60 +1,86 @@
 import { convertToNative } from '@aws-sdk/util-dynamodb';
 import { digest } from '../core/digest.ts';
-import { formatSeconds } from '../core/duration.ts';
+import { formatSeconds, type Seconds } from '../core/duration.ts';
+import { clip } from '../core/error-report.ts';
 import { PermanentError } from '../core/errors.ts';
 import type { Early } from '../core/held.ts';
-import type { Job } from '../core/job.ts';
-import { RefusedMove, whyRefused } from '../core/state-machine.ts';
+import { defaultWait, RefusedMove, whyRefused } from '../core/state-machine.ts';
 import type { Attributes } from '../store/marshalling.ts';
 import type { Refusals } from '../store/writer.ts';
 import { type Move, unmovedCheck } from './move.ts';
 import type { Collected } from './tx.ts';
-
-export type Meaning =
-  { means: 'skip' } | { means: 'early'; early: Early } | { means: 'retry' | 'permanent'; error: Error };
-
-/** When several conditions fail, the mildest meaning wins. */
-const MILDEST_FIRST: Meaning['means'][] = ['skip', 'early', 'retry', 'permanent'];
-
-export const entityOf = ({ item }: Collected): string => digest(item);
+import type { Work } from './work.ts';
 
 /** What it means that conditions of the handler's own writes failed. */
-export function meaningOf(collected: Collected[], refusals: Refusals, job: Job, now: number): Meaning {
-  return collected
+export type Meaning =
+  /** Nothing is left to do. */
+  | { means: 'skip'; why: string }
+  /** The message only moves entities. These moves are made first, and the others are judged afterwards. */
+  | { means: 'some-fit'; fitting: Collected[] }
+  | { means: 'early'; early: Early }
+  | { means: 'failure'; error: Error };
+
+/** One refused write: a move with why it was refused, or a condition with its `ifConditionFails`. */
+interface Refused {
+  entry: Collected;
+  found: Attributes | undefined;
+  kind: ReturnType<typeof whyRefused> | NonNullable<Collected['ifConditionFails']>;
+  description: string;
+}
+
+export const entityOf = ({ item }: Collected): string => digest(item);
+export const moveId = ({ item, move }: Collected): string => digest(item, move?.input.to);
+
+/** An impossible move is never hidden. Apart from that, the mildest meaning wins. */
+export function meaningOf(work: Work, collected: Collected[], refusals: Refusals): Meaning {
+  const fitting = collected.filter(({ write }) => !refusals.has(write));
+  const onlyMoves = collected.every(({ move }) => move);
+  if (onlyMoves && fitting.length > 0) return { means: 'some-fit', fitting };
+
+  const refused = collected
     .filter(({ write }) => refusals.has(write))
-    .map((entry) => (entry.move ? ofMove(entry, entry.move, refusals.get(entry.write), job, now) : ofCondition(entry)))
-    .reduce((a, b) => (MILDEST_FIRST.indexOf(b.means) < MILDEST_FIRST.indexOf(a.means) ? b : a));
+    .map((entry) => explain(work, entry, refusals.get(entry.write)));
+  const those = (kind: Refused['kind']): Refused[] => refused.filter((one) => one.kind === kind);
+  const [impossible, skip, behind, [early]] = [those('impossible'), those('skip'), those('behind'), those('early')];
+  if (impossible.length > 0) return failure(new RefusedMove({ why: 'impossible' }, told(impossible)));
+  if (skip.length > 0) return { means: 'skip', why: told(skip) };
+  if (behind.length === collected.filter(({ move }) => move).length && behind.length > 0)
+    return { means: 'skip', why: told(behind) };
+  if (behind.length > 0 && !onlyMoves) {
+    const cause = "Some of the message's moves were made before and some were not, so its other writes may have been.";
+    return failure(new RefusedMove({ why: 'disagreeing' }, `${cause} ${told(behind)}`));
+  }
+  if (early?.entry.move) return ofEarly(work, early, early.entry.move);
+  const [retry] = those('retry');
+  return failure(retry ? new Error(retry.description) : new PermanentError(refused[0]?.description));
 }
 
-function ofCondition({ ifConditionFails, because, item }: Collected): Meaning {
-  if (ifConditionFails === 'skip') return { means: 'skip' };
-  const message = because ?? `The condition on ${item} failed.`;
-  if (ifConditionFails === 'permanent') return { means: 'permanent', error: new PermanentError(message) };
-  return { means: 'retry', error: new Error(message) };
-}
+const failure = (error: Error): Meaning => ({ means: 'failure', error });
+const told = (refused: Refused[]): string => clip(refused.map(({ description }) => description).join(' '), 500);
 
-function ofMove(entry: Collected, move: Move, found: Attributes | undefined, job: Job, now: number): Meaning {
+function explain({ marker }: Work, entry: Collected, found: Attributes | undefined): Refused {
+  const { move, item, because, ifConditionFails = 'retry' } = entry;
+  if (!move)
+    return { entry, found, kind: ifConditionFails, description: because ?? `The condition on ${item} failed.` };
+
   const { machine, input } = move;
   const stored = found?.[machine.attribute];
   const current: unknown = stored && convertToNative(stored);
-  const why = whyRefused(machine, current, input.to);
-  if (why === 'behind') return { means: 'skip' };
+  const kind = whyRefused(machine, current, input.to, Boolean(marker?.movesMade?.includes(moveId(entry))));
+  const verdict = { behind: 'was made before', early: 'came early', impossible: 'can never apply' }[kind];
+  const situation = current === undefined ? `has no ${machine.attribute} yet` : `is ${current}`;
+  return { entry, found, kind, description: `The move to ${input.to} ${verdict}: ${item} ${situation}.` };
+}
 
-  const situation = `${entry.item} ${current === undefined ? `has no ${machine.attribute} yet` : `is ${current}`}`;
-  if (why === 'impossible') {
-    return {
-      means: 'permanent',
-      error: new RefusedMove(why, `The move to ${input.to} can never apply: ${situation}.`),
-    };
-  }
-  const description = `The move to ${input.to} came early: ${situation}.`;
-  if (job.purpose === 'compensate') return { means: 'retry', error: new Error(description) };
-  const since = job.earlySince ?? now;
-  const giveUpAt = since + machine.wait * 1_000;
-  if (job.replay || now >= giveUpAt) {
-    const waited = job.replay ? '' : ` It waited ${formatSeconds(machine.wait)}.`;
-    return { means: 'permanent', error: new RefusedMove('overdue', description + waited) };
-  }
+function ofEarly({ job, invocation }: Work, { entry, found, description }: Refused, move: Move): Meaning {
+  if (job.purpose === 'compensate') return failure(new Error(description));
+  const { group, services } = invocation;
+  const now = services.clock.now();
+  const wait: Seconds = move.machine.wait ?? defaultWait(group.retryDelays, group.function.timeout);
+  const since = job.waited?.since ?? now;
   const unmoved = JSON.stringify(unmovedCheck(move, found));
-  return { means: 'early', early: { entity: entityOf(entry), unmoved, since, giveUpAt, description } };
+  const early = { entity: entityOf(entry), unmoved, since, giveUpAt: since + wait * 1_000, description };
+  if (job.replay || job.waited?.overdue) return failure(new RefusedMove({ why: 'overdue', early }, description));
+  if (!job.waited || now < early.giveUpAt) return { means: 'early', early };
+  return failure(new RefusedMove({ why: 'overdue', early }, `${description} It waited ${formatSeconds(wait)}.`));
 }

@@ -1,6 +1,6 @@
 import type { TransactWriteCommandInput } from '@aws-sdk/lib-dynamodb';
 import type { Envelope } from '../core/envelope.ts';
-import { InputError, PermanentError } from '../core/errors.ts';
+import { InputError, Unwritable } from '../core/errors.ts';
 import type { GroupTopology } from '../core/group-topology.ts';
 import type { EncodedMessage, OutgoingMessage } from '../core/outgoing-message.ts';
 import type { StateMachine } from '../core/state-machine.ts';
@@ -34,7 +34,7 @@ export interface Tx<Topic extends string = string> {
   update(input: Input<'Update'>, options?: ConditionOptions): void;
   delete(input: Input<'Delete'>, options?: ConditionOptions): void;
   check(input: Input<'ConditionCheck'>, options?: ConditionOptions): void;
-  /** Moves an entity to a state. If that is behind it, nothing is written. If it is early, the message is parked. */
+  /** Moves an entity to a state. If it has been there, nothing is written. If it is early, the message is parked. */
   move<State extends string>(machine: StateMachine<State>, input: MoveInput<NoInfer<State>>): void;
   /** Sends a message if and only if the commit happens. What the broker would refuse is a `PermanentError` here. */
   publish(message: OutgoingMessage<Topic>): void;
@@ -82,7 +82,7 @@ export function openTx(group: GroupTopology, incoming: Envelope, services: Store
       refusePastLimits(file, collected, all);
       published = all;
     } catch (error) {
-      throw error instanceof InputError ? new PermanentError(`${file}: tx.publish: ${error.message}`) : error;
+      throw error instanceof InputError ? new Unwritable(`${file}: tx.publish: ${error.message}`) : error;
     }
   }
 
@@ -90,7 +90,7 @@ export function openTx(group: GroupTopology, incoming: Envelope, services: Store
     try {
       return toBusinessAttributes(values, place);
     } catch (error) {
-      throw error instanceof InputError ? new PermanentError(`${file}: tx: ${error.message}`) : error;
+      throw error instanceof InputError ? new Unwritable(`${file}: tx: ${error.message}`) : error;
     }
   }
 
@@ -116,9 +116,7 @@ export function openTx(group: GroupTopology, incoming: Envelope, services: Store
     const write = { [action]: { ...input, ...marshalled, ReturnValuesOnConditionCheckFailure } };
     const entry = { ...more, write, item, bytes: sizeOf(write) };
     if (collected.some((earlier) => earlier.item === item)) {
-      throw new PermanentError(
-        `${file}: tx has two writes to ${item}, but a transaction allows one per item. Merge them.`,
-      );
+      throw new Unwritable(`${file}: tx has two writes to ${item}, but a transaction allows one per item. Merge them.`);
     }
     refusePastLimits(file, [...collected, entry], published);
     collected.push(entry);
@@ -165,14 +163,12 @@ function nameItem(
 function refusePastLimits(file: string, collected: Collected[], published: EncodedMessage[]): void {
   const outbox = roomFor(published);
   if (collected.length + outbox.writes >= TRANSACTION_LIMITS.writes) {
-    throw new PermanentError(
+    throw new Unwritable(
       `${file}: tx has more than 99 writes, but a transaction holds 100 with the marker. Split the work across messages.`,
     );
   }
   if (collected.reduce((sum, entry) => sum + entry.bytes, outbox.bytes + MARKER_BYTES) > TRANSACTION_LIMITS.bytes) {
-    throw new PermanentError(
-      `${file}: tx holds more than the 4 MB that a transaction allows. Keep large values in S3.`,
-    );
+    throw new Unwritable(`${file}: tx holds more than the 4 MB that a transaction allows. Keep large values in S3.`);
   }
 }
 

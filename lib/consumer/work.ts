@@ -21,6 +21,8 @@ export interface Work {
   budget: Budget;
   run?: Run;
   collected: Collected[];
+  /** The entities that were moved ahead of the commit. */
+  moved: string[];
 }
 
 /** The message may have crashed the function, so it must wait until it can run alone. */

@@ -1,23 +1,33 @@
 import { type Budget, withFailure } from './attempts.ts';
 import type { Seconds } from './duration.ts';
 import { reportError } from './error-report.ts';
-import { DependencyError, PermanentError, RetryLater } from './errors.ts';
+import { DependencyError, PermanentError, RetryLater, Unwritable } from './errors.ts';
+import type { Early } from './held.ts';
+import type { Job } from './job.ts';
 import type { Failure } from './queue-message.ts';
 import { LONGEST_DELAY } from './retry-levels.ts';
 import { RefusedMove } from './state-machine.ts';
+
+interface GivingUp {
+  reason: Failure['reason'];
+  /** Nothing shows that the message is at fault, so it is not compensated. */
+  blameless: boolean;
+  /** What an overdue message still waits for. */
+  early?: Early;
+}
 
 export type AfterFailure = { budget: Budget } & (
   | { action: 'retry'; delay: Seconds }
   /** Not the message's fault, so no attempt is spent. */
   | { action: 'wait'; delay: Seconds }
-  | { action: 'give-up'; reason: Failure['reason'] }
+  | ({ action: 'give-up' } & GivingUp)
 );
 
 /** Short enough that the message is back for the supervisor's next probe. */
 const OUTAGE_DELAY: Seconds = 30;
 
 export function afterFailure(
-  delays: readonly Seconds[],
+  { delays, replay }: Pick<Job, 'delays' | 'replay'>,
   before: Budget,
   error: unknown,
   inOutage: boolean,
@@ -25,10 +35,17 @@ export function afterFailure(
   const permanent = error instanceof PermanentError;
   const free = !permanent && (inOutage || error instanceof DependencyError);
   const budget = withFailure(before, reportError(error), free);
-  if (permanent)
-    return { budget, action: 'give-up', reason: error instanceof RefusedMove ? error.reason : 'permanent' };
+  if (permanent) return { budget, action: 'give-up', ...givingUp(error) };
   if (free) return { budget, action: 'wait', delay: OUTAGE_DELAY };
   const delay = delays[before.spent];
-  if (delay === undefined) return { budget, action: 'give-up', reason: 'exhausted' };
+  // A replay has one attempt, and one failure is no ground for a refund.
+  if (delay === undefined) return { budget, action: 'give-up', reason: 'exhausted', blameless: Boolean(replay) };
   return { budget, action: 'retry', delay: error instanceof RetryLater ? Math.min(error.delay, LONGEST_DELAY) : delay };
+}
+
+function givingUp(error: PermanentError): GivingUp {
+  if (!(error instanceof RefusedMove)) return { reason: 'permanent', blameless: error instanceof Unwritable };
+  const { refusal } = error;
+  if (refusal.why === 'overdue') return { reason: 'overdue', blameless: true, early: refusal.early };
+  return { reason: 'impossible', blameless: refusal.why === 'disagreeing' };
 }

@@ -40,8 +40,11 @@ export function beforeAttempt(marker: Marker | undefined, job: Job, now: number,
   return exhausted ? { action: 'give-up', budget, error } : { action: 'run', budget, afterCrash: true };
 }
 
-function stopHandling(marker: Marker, { envelope, replay }: Job): BeforeAttempt | undefined {
-  const { death, compensation } = marker;
+function stopHandling(marker: Marker, { envelope, replay, waited }: Job): BeforeAttempt | undefined {
+  const { compensation } = marker;
+  // An overdue message is still waiting for its entity, and runs again when it is woken.
+  const overdue = marker.death?.reason === 'overdue' && marker.tickets?.includes(envelope.id);
+  const death = overdue && (waited || replay) ? undefined : marker.death;
   if (death && replay && death.replay === replay.id) return { action: 'given-up', marker, copy: false };
   if (death && !replay && (marker.state === 'dead' || compensation)) {
     if (marker.tickets?.includes(envelope.id)) return { action: 'given-up', marker, copy: false };

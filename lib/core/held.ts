@@ -49,6 +49,7 @@ export interface Held {
   inLine?: boolean;
   /** SQS moved it to the DLQ, perhaps along with successors that have not reached the line yet. */
   redriven?: boolean;
+  /** Kept by an overdue ticket, which is woken like a parked message. */
   early?: Early;
   /** The replay under way. `confirmed`: the operator knows that the key was compensated. */
   replay?: { id: string; at: number; confirmed: boolean };
@@ -57,11 +58,16 @@ export interface Held {
 }
 
 const HISTORY_LIMIT = 60;
-/** After any other failure the handler never had the payload, so there is nothing to make up for. */
-const COMPENSATED_REASONS: Failure['reason'][] = ['permanent', 'exhausted', 'impossible', 'overdue'];
+/** After any other failure the handler never had the payload, or the message may yet be handled. */
+const COMPENSATED_REASONS: Failure['reason'][] = ['permanent', 'exhausted', 'impossible'];
 
 export function isClosed({ status }: Pick<Held, 'status'>): boolean {
   return status === 'released' || status === 'resolved' || status === 'discarded';
+}
+
+/** What the record waits for, if a move of that entity should wake it. */
+export function awaitedMove({ status, early }: Held): Early | undefined {
+  return status === 'parked' || status === 'open' ? early : undefined;
 }
 
 export function awaitsCompensation({ status, compensation }: Held): boolean {
@@ -85,7 +91,7 @@ export function parked(held: Held, waitsFor: Pick<Held, 'early' | 'inLine' | 'ke
   return recorded({ ...held, inLine: false, ...waitsFor, status: 'parked' }, { at: now, action: 'parked', note });
 }
 
-export function opened(held: Held, failure: Failure, now: number): Held {
+export function opened(held: Held, failure: Failure, now: number, early?: Early): Held {
   const compensable = failure.compensable && COMPENSATED_REASONS.includes(failure.reason);
   return recorded(
     {
@@ -93,7 +99,9 @@ export function opened(held: Held, failure: Failure, now: number): Held {
       status: 'open',
       failure,
       key: failure.key ?? held.key,
-      early: undefined,
+      early,
+      // What moves its entity may be in the line behind it.
+      inLine: held.inLine && !early,
       replay: undefined,
       compensation: held.compensation ?? (compensable ? { status: 'pending', at: now } : undefined),
     },

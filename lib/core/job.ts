@@ -14,8 +14,8 @@ export interface Job {
   /** Nothing has seen this message before, so `'commit'` mode need not claim. */
   fresh: boolean;
   replay?: { id: string; confirmed: boolean };
-  /** When the wait of a message that came early began. */
-  earlySince?: number;
+  /** For a message that came early: when its wait began, and whether it has become a ticket over it. */
+  waited?: { since: number; overdue: boolean };
   /** For a compensation: why the message was given up. */
   cause?: ErrorReport;
 }

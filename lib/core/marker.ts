@@ -36,14 +36,18 @@ export interface Marker extends Item {
   message: Pick<Envelope, 'id' | 'messageId' | 'bornAt' | 'bridgedAt' | 'bodyDigest'>;
   /** The operator who marked it as done for another system. No message ran, so `message` is a placeholder. */
   importedBy?: string;
-  /** Why it is dead, and in which replay, if any. */
-  death?: Pick<Failure, 'reason' | 'error' | 'at'> & { replay?: string };
+  /** Why it is dead, and in which replay, if any. `blameless`: it is not to be compensated. */
+  death?: Pick<Failure, 'reason' | 'error' | 'at'> & { replay?: string; blameless?: boolean };
   /** The messages that were given up. A commit resolves their tickets. */
   tickets?: string[];
   /** From `begun` on, the outside world may have seen the compensation. */
   compensation?: 'begun' | 'done';
   /** The entities that the commit moved, whose early messages must be woken. */
   moved?: string[];
+  /** The moves that were made although others of their message could not be. */
+  movesMade?: string[];
+  /** Why the commit wrote nothing else. */
+  skipped?: string;
 }
 
 /** One partition holds a key's markers for every topic and tag, so one query traces the key. */

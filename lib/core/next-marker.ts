@@ -7,10 +7,10 @@ import { isExpired, type Marker } from './marker.ts';
 import type { Failure } from './queue-message.ts';
 
 export type Change =
-  | { state: 'claimed'; until: number; blame?: string }
+  | { state: 'claimed'; until: number; blame?: string; movesMade?: string[] }
   | { state: 'waiting'; until: number }
-  | { state: 'committed'; moved: string[] }
-  | { state: 'dead'; reason: Failure['reason']; error: Failure['error'] };
+  | { state: 'committed'; moved: string[]; skipped?: string }
+  | { state: 'dead'; reason: Failure['reason']; error: Failure['error']; blameless: boolean };
 
 /** A job, once its business key is known. */
 export interface KeyedJob extends Job {
@@ -44,6 +44,7 @@ export function nextMarker(
     message: { id, messageId, bornAt, bridgedAt, bodyDigest },
     death: previous?.death,
     tickets: previous?.tickets,
+    movesMade: previous?.movesMade,
     compensation: previous?.compensation ?? (compensating ? ('begun' as const) : undefined),
   };
   const expiresAt = expiryAfter(now, job.retention);
@@ -54,13 +55,19 @@ export function nextMarker(
       return stamp<Marker>({ ...kept, ...change, expiresAt: kept.tickets ? undefined : expiresAt });
     case 'committed':
       if (compensating) return stamp<Marker>({ ...kept, state: 'dead', compensation: 'done', moved: change.moved });
-      return stamp<Marker>({ ...kept, state: 'done', death: undefined, moved: change.moved, expiresAt });
+      return stamp<Marker>({ ...kept, ...change, state: 'done', death: undefined, movesMade: undefined, expiresAt });
     case 'dead':
       if (compensating) return stamp<Marker>({ ...kept, state: 'dead' });
       return stamp<Marker>({
         ...kept,
         state: 'dead',
-        death: { reason: change.reason, error: change.error, at: now, replay: job.replay?.id },
+        death: {
+          reason: change.reason,
+          error: change.error,
+          at: now,
+          replay: job.replay?.id,
+          blameless: change.blameless,
+        },
         tickets: [...new Set([...(kept.tickets ?? []), id])].slice(-TICKET_LIMIT),
       });
   }

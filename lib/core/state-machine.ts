@@ -1,5 +1,6 @@
 import { type Duration, type Seconds, toSeconds } from './duration.ts';
 import { InputError, PermanentError } from './errors.ts';
+import type { Early } from './held.ts';
 
 export interface StateMachineOptions<State extends string> {
   /** The attribute that holds the state. The default is `status`. */
@@ -8,7 +9,7 @@ export interface StateMachineOptions<State extends string> {
   initial: NoInfer<State>;
   /** Each state, and those that may follow it. */
   moves: Record<State, readonly NoInfer<State>[]>;
-  /** How long an early message may wait before it becomes a ticket. The default is one hour. */
+  /** How long an early message may wait before it becomes a ticket. The default outlasts the group's retries. */
   wait?: Duration;
 }
 
@@ -16,24 +17,28 @@ export interface StateMachine<State extends string = string> {
   readonly attribute: string;
   readonly initial: State;
   readonly moves: Record<State, readonly State[]>;
-  readonly wait: Seconds;
+  readonly wait?: Seconds;
 }
 
-/** A move that will not happen. The reason becomes the ticket's. */
+/** Why a message's moves were not made. Only an impossible move shows that the message is at fault. */
+export type MoveRefusal = { why: 'impossible' | 'disagreeing' } | { why: 'overdue'; early: Early };
+
 export class RefusedMove extends PermanentError {
   override name = 'RefusedMove';
-  readonly reason: 'impossible' | 'overdue';
+  readonly refusal: MoveRefusal;
 
-  constructor(reason: RefusedMove['reason'], message: string) {
+  constructor(refusal: MoveRefusal, message: string) {
     super(message);
-    this.reason = reason;
+    this.refusal = refusal;
   }
 }
 
+const HOUR: Seconds = 3_600;
+
 /** Declares an entity's states and moves, for `tx.move`. */
 export function stateMachine<State extends string>(options: StateMachineOptions<State>): StateMachine<State> {
-  const { attribute = 'status', initial, moves, wait = '1h', ...unknown } = options;
-  const machine = { attribute, initial, moves, wait: toSeconds(wait) };
+  const { attribute = 'status', initial, moves, wait, ...unknown } = options;
+  const machine = { attribute, initial, moves, wait: wait === undefined ? undefined : toSeconds(wait) };
   const [typo] = Object.keys(unknown);
   if (typo) throw new InputError(`stateMachine: ${typo} is not an option. Use attribute, initial, moves, wait.`);
   const states = Object.keys(moves);
@@ -54,9 +59,16 @@ export function stateMachine<State extends string>(options: StateMachineOptions<
   return machine;
 }
 
-function statesAfter({ moves }: StateMachine, state: string): Set<string> {
-  const found = new Set(moves[state]);
-  for (const later of found) for (const next of moves[later] ?? []) found.add(next);
+/** The message that an early one waits for may be using all of its retries. In whole hours, with one to spare. */
+export function defaultWait(delays: readonly Seconds[], timeout: Seconds): Seconds {
+  const retrying = delays.reduce((sum, delay) => sum + delay + timeout, timeout);
+  return (Math.ceil(retrying / HOUR) + 1) * HOUR;
+}
+
+/** The states that can follow one. A path ends at `stopAt`. */
+function statesAfter({ moves }: StateMachine, state: string, stopAt?: string): Set<string> {
+  const found = new Set(state === stopAt ? [] : moves[state]);
+  for (const later of found) if (later !== stopAt) for (const next of moves[later] ?? []) found.add(next);
   return found;
 }
 
@@ -64,10 +76,20 @@ export function statesBefore({ moves }: StateMachine, to: string): string[] {
   return Object.keys(moves).filter((state) => moves[state]?.includes(to));
 }
 
-/** Why a move's condition failed. `current` is undefined for an entity that has no state yet. */
-export function whyRefused(machine: StateMachine, current: unknown, to: string): 'behind' | 'early' | 'impossible' {
+/**
+ * Why a move's condition failed. `current` is undefined for an entity that has no state yet. A move is behind only
+ * if it is known to have happened: no path to the current state avoids it, or this very message `made` it.
+ */
+export function whyRefused(
+  machine: StateMachine,
+  current: unknown,
+  to: string,
+  made: boolean,
+): 'behind' | 'early' | 'impossible' {
   if (current === undefined) return 'early';
   if (typeof current !== 'string' || !Object.hasOwn(machine.moves, current)) return 'impossible';
-  if (current === to || statesAfter(machine, to).has(current)) return 'behind';
+  if (current === to) return 'behind';
+  if (statesAfter(machine, to).has(current))
+    return made || !statesAfter(machine, machine.initial, to).has(current) ? 'behind' : 'impossible';
   return statesAfter(machine, current).has(to) ? 'early' : 'impossible';
 }

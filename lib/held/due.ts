@@ -16,8 +16,11 @@ export interface Nudge {
 
 /** What the sweep does when an item is due. It is part of the item's `summary`, which the index holds. */
 export type Chore =
-  /** Nudges can be lost, so the sweep repeats them, less and less often, and once more at `deadline`. */
-  | { group: string; nudge: Nudge; since: number; deadline?: number }
+  /**
+   * Nudges can be lost, so the sweep repeats them, less and less often, and once more at `deadline`. For an `overdue`
+   * ticket they go on until it is closed.
+   */
+  | { group: string; nudge: Nudge; since: number; deadline?: number; overdue?: true }
   /** A closed record has had its time, and its bodies must go with it. */
   | { remove: StoredBody[] };
 

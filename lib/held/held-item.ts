@@ -2,7 +2,7 @@ import { digest } from '../core/digest.ts';
 import { DAY_MS, MINUTE_MS } from '../core/duration.ts';
 import { clip } from '../core/error-report.ts';
 import { errorPattern, fingerprint } from '../core/fingerprint.ts';
-import { awaitsCompensation, type Held, type HeldStatus, isClosed } from '../core/held.ts';
+import { awaitedMove, awaitsCompensation, type Held, type HeldStatus, isClosed } from '../core/held.ts';
 import { expiryAfter, type Item, type ItemKey, stamp } from '../core/item.ts';
 import type { Failure } from '../core/queue-message.ts';
 import { type Chore, type Due, due, type Nudge, shardOf } from './due.ts';
@@ -49,7 +49,7 @@ export const sortable = (number: number): string => String(number).padStart(16, 
 /** The nudge that a record is waiting for, if any. */
 export function nudgeFor(held: Held): Nudge | undefined {
   if (awaitsCompensation(held)) return { held: held.id };
-  if (held.status !== 'replaying' && !held.early) return undefined;
+  if (held.status !== 'replaying' && !awaitedMove(held)) return undefined;
   return { held: held.id, orderKey: held.inLine ? held.envelope.orderKey : undefined };
 }
 
@@ -104,7 +104,8 @@ function upkeep(held: Held, now: number): Partial<Due> & { chore?: Chore; expire
   }
   const nudge = nudgeFor(held);
   if (!nudge) return {};
-  const deadline = held.early?.giveUpAt;
+  const deadline = held.status === 'parked' ? held.early?.giveUpAt : undefined;
+  const overdue = (held.status === 'open' && !awaitsCompensation(held)) || undefined;
   const dueAt = Math.min(now + MINUTE_MS, deadline ?? Number.POSITIVE_INFINITY);
-  return { ...due(held.id, dueAt), chore: { group: held.group, nudge, since: now, deadline } };
+  return { ...due(held.id, dueAt), chore: { group: held.group, nudge, since: now, deadline, overdue } };
 }

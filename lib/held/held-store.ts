@@ -2,7 +2,7 @@ import type { BodyStore } from '../aws/body-store.ts';
 import { awsName } from '../core/aws-names.ts';
 import type { Clock } from '../core/clock.ts';
 import type { Envelope } from '../core/envelope.ts';
-import type { Held } from '../core/held.ts';
+import { awaitedMove, type Held } from '../core/held.ts';
 import { type ItemKey, stamp } from '../core/item.ts';
 import type { StateTable } from '../store/state-table.ts';
 import { RACED, untilWritten } from '../store/until-written.ts';
@@ -113,5 +113,6 @@ export function heldBodyKey(group: string, id: string, bodyDigest: string): stri
 
 function listEntry(held: Held | undefined): ItemKey | undefined {
   if (held?.inLine) return placeInLine(held.group, held.envelope);
-  return held?.early && { pk: entityPartition(held.group, held.early.entity), sk: held.id };
+  const early = held && awaitedMove(held);
+  return early && { pk: entityPartition(held.group, early.entity), sk: held.id };
 }

@@ -11,6 +11,8 @@ export interface MessageReport {
   /** Absent when the body could not be read, or no group took the message. */
   key?: string;
   outcome: MessageOutcome;
+  /** For a message that counts as handled although none of its writes were made: why. */
+  skipped?: string;
   /** The handler's runs, in seconds from the start. */
   attempts: { at: number; error?: string }[];
 }
@@ -69,10 +71,12 @@ export function createJournal(): Journal {
 
 export function reportMessage(entry: Entry, start: number): MessageReport {
   const runs = entry.events.flatMap(({ run }) => (run?.phase === 'handle' ? [run] : []));
+  const [skipped] = entry.events.flatMap((event) => (event.outcome === 'handled' && event.skipped) || []);
   return {
     tag: entry.tag,
     ...(entry.key !== undefined && { key: entry.key }),
     outcome: outcomeOf(entry),
+    ...(skipped && { skipped }),
     attempts: runs.map(({ at, error }) => ({ at: (at - start) / 1_000, ...(error && { error: error.message }) })),
   };
 }

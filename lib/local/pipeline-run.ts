@@ -89,8 +89,8 @@ async function workLeft({ embedded, stage }: Pipeline): Promise<WorkLeft> {
   const chores = (await readDue(stage)).filter(({ sk, duePk, dueAt, summary: { chore } }) => {
     if (!chore) return UNSENT.includes(duePk);
     if (!('nudge' in chore) || !unpaused.some(({ group }) => group === chore.group)) return false;
-    // A line that is still there after a sweep waits behind a ticket.
-    return sk !== 'gate' || dueAt <= chore.since + MINUTE_MS;
+    // A line that is still there after a sweep waits behind a ticket, and a ticket waits for an operator.
+    return (sk !== 'gate' && !chore.overdue) || dueAt <= chore.since + MINUTE_MS;
   });
   return {
     queued: queues.map(({ name }) => embedded.depth(name)).some(({ visible, hidden }) => visible + hidden > 0),

@@ -44,6 +44,7 @@ export function createConsumerMetrics(emit: Emit, group: GroupTopology): Consume
       // A compensation is no message, so it is left out of the counts. One that is given up still needs a person.
       const counted = event.compensation && outcome !== 'dead-letter' ? undefined : COUNTED[outcome];
       if (counted) count(counted);
+      if (outcome === 'handled' && event.skipped) count('Skipped');
       if (outcome === 'duplicate' && event.differs) count('DifferingDuplicates');
       if (run?.phase !== 'handle') return;
       time('HandlerTime', run.milliseconds);

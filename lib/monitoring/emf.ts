@@ -17,6 +17,8 @@ const TIMING = { unit: 'Milliseconds', statistic: 'p95' } as const;
 /** Every metric that Splashdown emits. Emitters, alarms, the dashboard and the exporter all take them from here. */
 export const METRICS = {
   Handled: COUNTER,
+  /** Those handled messages that wrote nothing, because of a condition or a move that was made before. */
+  Skipped: COUNTER,
   Duplicates: COUNTER,
   /** Those duplicates whose payload is not the one that was handled. */
   DifferingDuplicates: COUNTER,

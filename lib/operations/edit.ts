@@ -31,7 +31,7 @@ export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise
   const acted = await act(stage, held, (current) => {
     replaced = current.edited;
     const note = current.key !== undefined && current.key !== key ? `the key is now ${key}` : undefined;
-    return whyNotEditable(current) ?? signed(stage, { ...current, edited, key }, 'edited', note);
+    return whyNotEditable(current) ?? signed(stage, { ...current, edited, key, early: undefined }, 'edited', note);
   });
   const unused = acted === 'changed' ? replaced : edited;
   if (unused) await bodies.remove(unused.body);

@@ -16,6 +16,7 @@ const RANKS: Record<string, number> = {
   attempt: -2,
   'given up': -1,
   done: 1,
+  skipped: 1,
   resolved: 2,
   released: 2,
 };
@@ -85,7 +86,7 @@ function stateOf(marker: Marker, records: Held[]): [string, Happening][] {
   const told = (event: string, detail?: string): [string, Happening][] => [
     ['state', { at, event, detail, messageId: message.messageId }],
   ];
-  if (state === 'done') return told('done');
+  if (state === 'done') return marker.skipped ? told('skipped', marker.skipped) : told('done');
   if (state === 'claimed') return told('running', `the ${what} has a lease until ${new Date(until).toISOString()}`);
   if (state === 'waiting') return told('waiting', `the next ${what} is due at ${new Date(until).toISOString()}`);
   const ticketed = records.some(({ id, failure }) => failure && tickets.includes(id));

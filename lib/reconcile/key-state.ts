@@ -17,7 +17,7 @@ const time = (at: number): string => new Date(at).toISOString();
 /** Where a key stands, given its marker and the held messages that name it, newest first. */
 export function keyState(found: Marker | undefined, held: TicketSummary[], now: number): KeyState {
   if (found?.state === 'done') {
-    const detail = `${found.importedBy === undefined ? 'handled' : 'imported'} at ${time(found.at)}`;
+    const detail = `${found.importedBy === undefined ? 'handled' : 'imported'} at ${time(found.at)}${found.skipped ? `, skipped: ${found.skipped}` : ''}`;
     return { state: 'done', detail, expired: isExpired(found, now) || undefined };
   }
   const marker = found && !isExpired(found, now) ? found : undefined;

@@ -49,15 +49,6 @@ test.each(['claim', 'commit'])(
   },
 );
 
-test('a move that is behind the entity changes nothing', async () => {
-  const shop = await start();
-  await shop.oneByOne('created', 'cancelled', 'paid');
-  expect([await shop.order(), await shop.held()]).toEqual([
-    { orderId: 'A1', status: 'cancelled', created: true, cancelled: true },
-    [],
-  ]);
-});
-
 test('a move that can never apply becomes a ticket that says so', async () => {
   const shop = await start();
   await shop.oneByOne('shipped', 'created', 'cancelled');

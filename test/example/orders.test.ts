@@ -11,10 +11,8 @@ function permutations(tags: string[]): string[][] {
   );
 }
 
-test.each([
-  { tags: ['CREATED', 'PAID', 'SHIPPED'], status: 'shipped' },
-  { tags: ['CREATED', 'PAID', 'CANCELLED'], status: 'cancelled' },
-])('$tags in any order, with any one of them twice, end as $status', async ({ tags, status }) => {
+test('an order ends as shipped whatever the order of its messages, with any one of them twice', async () => {
+  const [tags, status] = [['CREATED', 'PAID', 'SHIPPED'], 'shipped'];
   const arrivals = tags.flatMap((twice) => permutations([...tags, twice]));
   // Step by step across all orders, so that one order's messages come in different batches.
   const messages = [0, 1, 2, 3].flatMap((step) => arrivals.map((tags, order) => message(`A${order}`, `${tags[step]}`)));
@@ -31,6 +29,13 @@ test('cancelling an order that has shipped becomes a ticket', async () => {
 
   expect(run.tickets).toMatchObject([{ key: 'A1', reason: 'impossible' }]);
   expect(run.tables.orders).toEqual(rows.orders);
+});
+
+test('a payment for an order that was cancelled becomes a ticket', async () => {
+  const rows = { orders: [{ orderId: 'A1', status: 'cancelled' }] };
+  const run = await invoke('orders', { messages: [message('A1', 'PAID')], rows });
+
+  expect(run.tickets).toMatchObject([{ key: 'A1', reason: 'impossible' }]);
 });
 
 test('a payment whose order never comes becomes a ticket', async () => {

@@ -60,6 +60,7 @@ export function addDashboard(
       [
         chart('Duplicates', eachSite('Duplicates')),
         chart('Duplicates with another payload', own('DifferingDuplicates')),
+        chart('Skipped', own('Skipped')),
         chart('Handler time, p95 in ms', own('HandlerTime')),
         chart('Crashes and timeouts', [
           ...eachGroup((group) => functionSeries(group.function.name, 'Errors')),

@@ -26,7 +26,11 @@ async function tryClaim(work: Work, optimistic: boolean): Promise<StepResult | u
   const decision = decide(work);
   if (decision.action === 'give-up') {
     const death = { reason: 'exhausted', error: decision.error } as const;
-    const written = await writeMarker(work, decision.budget, { state: 'dead', ...death });
+    const written = await writeMarker(work, decision.budget, {
+      state: 'dead',
+      ...death,
+      blameless: Boolean(work.job.replay),
+    });
     return written === 'written' ? deadLetter(work, { ...death, at: now }) : RACED;
   }
   if (decision.action !== 'run') return outcomeOf(work, decision);

@@ -23,16 +23,13 @@ export const recordFailure: Step = {
 async function release(work: Work, error: unknown): Promise<StepResult | typeof RACED> {
   const { services, watch, probe } = work.invocation;
   const now = services.clock.now();
-  const next = afterFailure(
-    work.job.delays,
-    work.budget,
-    error,
-    Boolean(probe) || duringOutage(now, watch.state.outages),
-  );
+  const next = afterFailure(work.job, work.budget, error, Boolean(probe) || duringOutage(now, watch.state.outages));
   if (next.action === 'give-up') {
     const death = { reason: next.reason, error: reportError(error) };
-    const written = await writeMarker(work, next.budget, { state: 'dead', ...death });
-    return written === 'written' ? deadLetter(work, { ...death, at: now }) : (afterOvertaken(work) ?? RACED);
+    const written = await writeMarker(work, next.budget, { state: 'dead', ...death, blameless: next.blameless });
+    return written === 'written'
+      ? { ...deadLetter(work, { ...death, at: now }), early: next.early }
+      : (afterOvertaken(work) ?? RACED);
   }
   const until = now + next.delay * 1_000;
   if ((await writeMarker(work, next.budget, { state: 'waiting', until })) !== 'written')
