@@ -63,9 +63,7 @@ function describe(event: ConsumerEvent, at: number): Said | undefined {
         color: colors.green,
       };
     case 'duplicate':
-      return event.differs
-        ? { text: 'duplicate, but with another payload: is the key too coarse?', color: colors.yellow }
-        : { text: 'duplicate', color: colors.dim };
+      return { text: 'duplicate', color: colors.dim };
     case 'retry': {
       const delay = formatSeconds((event.until - at) / 1_000);
       return { text: `${attempt} failed, retry in ${delay}: ${errorText(run?.error)}`, color: colors.yellow };
@@ -80,7 +78,7 @@ function describe(event: ConsumerEvent, at: number): Said | undefined {
     case 'dead-letter': {
       const { reason, error } = event.failure;
       const what = `${event.compensation ? 'given up' : 'dead letter'} (${reason})`;
-      return { text: `${run ? `${attempt} failed, ` : ''}${what}: ${errorText(error)}`, color: colors.red };
+      return { text: `${run?.error ? `${attempt} failed, ` : ''}${what}: ${errorText(error)}`, color: colors.red };
     }
   }
 }

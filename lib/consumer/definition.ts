@@ -64,6 +64,8 @@ export interface Handlers<Payload, Table extends string, Secret extends string, 
   handle(payload: Payload, context: Context<Table, Secret, Topic>): unknown;
   /** Runs once when the message is given up, and never for a key that succeeded. */
   compensate?(payload: Payload, context: CompensationContext<Table, Secret, Topic>): unknown;
+  /** What becomes of a message whose key was handled with another payload. The default is a `conflict` ticket. */
+  ifPayloadDiffers?: 'ticket' | 'ignore';
 }
 
 export interface Route extends Handlers<unknown, string, string, string> {

@@ -1,6 +1,7 @@
 import type { Envelope } from '../core/envelope.ts';
 import type { Job } from '../core/job.ts';
 import { REPLAY_PROPERTY, replayMark } from '../core/replay-mark.ts';
+import { openTicket } from './after-commit-tickets.ts';
 import type { Invocation } from './invocation.ts';
 import { parkInLine } from './parking.ts';
 import { type Processed, processJob } from './process-job.ts';
@@ -29,8 +30,10 @@ export async function deliverMessage(
   const job: Job = { envelope, purpose: 'handle', delays: group.retryDelays, receiveCount, fresh };
   const result = await processJob(invocation, job, contents);
   if (result.outcome === 'retry' || result.outcome === 'wait' || result.outcome === 'suspect') return result;
-  // A copy is not sent: the message that it copies stays in the queue until the DLQ has it.
-  if (result.outcome === 'dead-letter' && !result.failure.ticket) {
+  if (result.outcome === 'dead-letter' && result.failure.reason === 'conflict') {
+    await openTicket(invocation, envelope, result.failure);
+  } else if (result.outcome === 'dead-letter' && !result.failure.ticket) {
+    // A copy is not sent: the message that it copies stays in the queue until the DLQ has it.
     await queues.deadLetter(envelope, result.failure);
     // The gate stays shut until the drain has made the ticket the head of the line.
     if (group.ordered && group.ordered.afterDeadLetter === 'park') return result;

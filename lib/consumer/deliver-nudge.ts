@@ -1,6 +1,16 @@
 import { MINUTE_MS } from '../core/duration.ts';
 import { waitingSince } from '../core/group-state.ts';
-import { awaitedMove, awaitsCompensation, compensationEnded, finished, type Held, opened } from '../core/held.ts';
+import {
+  awaitedMove,
+  awaitsCompensation,
+  compensationEnded,
+  conflicted,
+  envelopeToRun,
+  finished,
+  type Held,
+  opened,
+  outlivesCommit,
+} from '../core/held.ts';
 import type { ItemKey } from '../core/item.ts';
 import type { Job } from '../core/job.ts';
 import { isExpired, type Marker } from '../core/marker.ts';
@@ -87,11 +97,7 @@ async function isLineWhole({ services, queues }: Invocation, { heldAt }: Held): 
 }
 
 function jobFor(held: Held, receiveCount: number): Omit<Job, 'purpose' | 'delays'> {
-  return {
-    envelope: { ...held.envelope, ...(held.edited && { ...held.edited, damage: undefined }) },
-    receiveCount,
-    fresh: false,
-  };
+  return { envelope: envelopeToRun(held), receiveCount, fresh: false };
 }
 
 async function runHeld(invocation: Invocation, held: Held, receiveCount: number): Promise<Disposition> {
@@ -104,6 +110,7 @@ async function runHeld(invocation: Invocation, held: Held, receiveCount: number)
     purpose: 'handle',
     delays,
     replay,
+    conflict: held.failure?.reason === 'conflict' ? held.failure : undefined,
     waited: early && {
       since: waitingSince(watch.state, early.since, services.clock.now()),
       overdue: held.status === 'open',
@@ -122,6 +129,7 @@ async function runHeld(invocation: Invocation, held: Held, receiveCount: number)
     const inLine = held.inLine && group.ordered && group.ordered.afterDeadLetter === 'park';
     const { held: after } = await update((current) => {
       if (current.status !== held.status || current.replay?.id !== replay?.id) return undefined;
+      if (failure.reason === 'conflict') return conflicted(current, failure, now);
       return failure.ticket
         ? finished(current, `a copy of ticket ${failure.ticket}`, now)
         : opened({ ...current, inLine }, failure, now, result.early);
@@ -149,11 +157,14 @@ async function compensate(invocation: Invocation, held: Held, receiveCount: numb
     await services.held.update(group.group, held.id, (current) => {
       if (!current) return undefined;
       if (result.outcome === 'compensated') return compensationEnded(current, { status: 'done', at });
+      if (result.outcome === 'dead-letter' && result.failure.reason === 'conflict')
+        return outlivesCommit(current.failure) ? undefined : conflicted(current, result.failure, at);
       if (result.outcome === 'dead-letter')
         return compensationEnded(current, { status: 'failed', at, error: result.failure.error });
       return finished(current, 'its key had been handled already', at);
     });
   }
-  invocation.observe({ ...result, group: group.group, envelope: held.envelope, compensation: true });
+  const compensation = result.outcome !== 'dead-letter' || result.failure.reason !== 'conflict';
+  invocation.observe({ ...result, group: group.group, envelope: held.envelope, compensation });
   return disposition;
 }

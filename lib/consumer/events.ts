@@ -7,7 +7,7 @@ import type { Failure } from '../core/queue-message.ts';
 export type Outcome =
   /** `skipped`: why none of the handler's writes were made. */
   | { outcome: 'handled'; skipped?: string }
-  /** `differs`: the key was handled with another payload, which is how a too-coarse key shows itself. */
+  /** `differs`: its bytes are not those that were handled, and the marker has no payload digest to say more. */
   | { outcome: 'duplicate'; differs: boolean }
   | { outcome: 'retry'; until: number }
   /** No attempt was spent, and the message comes back at `until`. */

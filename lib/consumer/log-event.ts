@@ -37,7 +37,7 @@ function describe(event: ConsumerEvent): [level: Exclude<keyof Log, 'with'>, mes
     case 'compensated':
       return event.skipped ? ['info', 'Compensation skipped', { why: event.skipped }] : ['info', 'Compensated'];
     case 'duplicate':
-      return event.differs ? ['warn', 'Duplicate with another payload: is the key too coarse?'] : ['info', 'Duplicate'];
+      return event.differs ? ['warn', 'Duplicate whose payload could not be compared'] : ['info', 'Duplicate'];
     case 'retry':
       return ['warn', 'Failed, and will be retried'];
     case 'wait':

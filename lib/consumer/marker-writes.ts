@@ -1,5 +1,6 @@
 import { type Budget, withAttempt } from '../core/attempts.ts';
 import { type BeforeAttempt, beforeAttempt } from '../core/before-attempt.ts';
+import { conflictFailure, conflictsWith } from '../core/conflict.ts';
 import type { Marker } from '../core/marker.ts';
 import { type Change, nextMarker } from '../core/next-marker.ts';
 import type { Failure } from '../core/queue-message.ts';
@@ -57,9 +58,7 @@ export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { action:
   if (decision.action === 'wait') return { outcome: 'wait', until: decision.until, why: decision.why };
   const { marker } = decision;
   if (decision.action === 'finished') {
-    if (marker.state !== 'done') return { outcome: 'compensated' };
-    const differs = marker.importedBy === undefined && marker.message.bodyDigest !== work.job.envelope.bodyDigest;
-    return { outcome: 'duplicate', differs };
+    return marker.state === 'done' ? ofCopy(work, marker) : { outcome: 'compensated' };
   }
   if (decision.action === 'given-up' && marker.death) {
     return deadLetter(work, { ...marker.death, ticket: decision.copy ? marker.message.id : undefined });
@@ -72,12 +71,20 @@ export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { action:
   });
 }
 
+function ofCopy({ job: { envelope, payloadDigest }, invocation }: Work, marker: Marker): Outcome {
+  if (payloadDigest === undefined) return { outcome: 'duplicate', differs: false };
+  if (conflictsWith(marker, { ...envelope, payloadDigest }))
+    return { outcome: 'dead-letter', failure: conflictFailure(marker, invocation.services.clock.now()) };
+  const uncompared = marker.message.payloadDigest === undefined && marker.importedBy === undefined;
+  return { outcome: 'duplicate', differs: uncompared && marker.message.bodyDigest !== envelope.bodyDigest };
+}
+
 export function deadLetter(
   { job, marker, route }: Work,
   { reason, error, at, ticket }: Pick<Failure, 'reason' | 'error' | 'at' | 'ticket'>,
 ): Extract<Outcome, { outcome: 'dead-letter' }> {
   // A compensation makes up for the whole message, which would be too much if a part of it has happened.
   const compensable = Boolean(route?.compensate) && !marker?.death?.blameless && !marker?.movesMade;
-  const keyed = route && { key: marker?.key, marker: job.markerKey, compensable };
+  const keyed = route && { key: marker?.key, marker: job.markerKey, payloadDigest: job.payloadDigest, compensable };
   return { outcome: 'dead-letter', failure: { reason, error, at, ticket, attempts: marker?.attempts ?? [], ...keyed } };
 }

@@ -1,10 +1,9 @@
 import middy from '@middy/core';
 import { clip } from '../core/error-report.ts';
-import { finished } from '../core/held.ts';
 import type { Job } from '../core/job.ts';
-import type { Marker } from '../core/marker.ts';
 import { NO_EARLY_TIMEOUT } from './deadline.ts';
 import type { Outcome, Run } from './events.ts';
+import { followCommit, wake } from './follow-commit.ts';
 import type { Invocation } from './invocation.ts';
 import { markerId } from './marker-cache.ts';
 import { parkEarly } from './parking.ts';
@@ -37,8 +36,11 @@ export async function processJob(invocation: Invocation, job: Job, read?: Conten
     };
   }
 
-  const { route, key, markerKey, payload } = reading;
-  const keyed = { ...job, key, markerKey, retention: group.markerRetention };
+  const { route, key, markerKey, payload, payloadDigest } = reading;
+  // Its marker may have expired, so the ticket is what remembers that the key was handled.
+  if (job.conflict?.marker && markerId(job.conflict.marker) === markerId(markerKey))
+    return { outcome: 'dead-letter', failure: { ...job.conflict, at: services.clock.now() }, key };
+  const keyed = { ...job, key, markerKey, payloadDigest, retention: group.markerRetention };
   const work: Work = {
     invocation,
     job: keyed,
@@ -71,30 +73,4 @@ async function takeTurn(work: Work): Promise<Outcome | Suspect> {
     invocation.markers.remember(marker);
   }
   return result.outcome === 'early' ? parkEarly(invocation, job.envelope, clip(job.key, 256), result.early) : result;
-}
-
-/** The message is acknowledged only after this. If the function dies first, its redelivery finds the marker and does it. */
-async function followCommit(invocation: Invocation, marker: Marker): Promise<void> {
-  const {
-    services,
-    queues,
-    group: { group },
-  } = invocation;
-  const { held: store, clock } = services;
-  const compensated = marker.compensation === 'done';
-  for (const id of marker.state === 'done' ? (marker.tickets ?? []) : []) {
-    let orderKey: string | undefined;
-    await store.update(group, id, (held) => {
-      orderKey = held?.inLine ? held.envelope.orderKey : undefined;
-      return held && finished(held, `handled as message ${marker.message.messageId}`, clock.now(), compensated);
-    });
-    if (orderKey !== undefined) await queues.nudge({ held: id, orderKey });
-  }
-  await wake(invocation, marker.moved ?? []);
-}
-
-async function wake({ services, queues, group: { group } }: Invocation, entities: string[]): Promise<void> {
-  for (const entity of entities) {
-    for await (const held of services.held.waitingFor(group, entity)) await queues.nudge({ held });
-  }
 }

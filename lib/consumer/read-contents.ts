@@ -2,12 +2,14 @@ import type { Envelope } from '../core/envelope.ts';
 import type { ErrorReport } from '../core/error-report.ts';
 import type { ItemKey } from '../core/item.ts';
 import { markerKey } from '../core/marker.ts';
+import { payloadDigest } from '../core/payload-digest.ts';
 import type { Route } from './definition.ts';
 import type { Invocation } from './invocation.ts';
 import { readPayload, routeFor } from './read-payload.ts';
 
 export type Contents =
-  { route: Route | undefined; payload: unknown; key: string; markerKey: ItemKey } | { unreadable: ErrorReport };
+  | { route: Route | undefined; payload: unknown; key: string; markerKey: ItemKey; payloadDigest?: string }
+  | { unreadable: ErrorReport };
 
 /** What a message is to this group. It throws only when S3 fails. */
 export async function readContents({ consumer, group, services }: Invocation, envelope: Envelope): Promise<Contents> {
@@ -17,5 +19,12 @@ export async function readContents({ consumer, group, services }: Invocation, en
     ? await readPayload(consumer, route, envelope, await services.bodies.read(envelope.body))
     : { payload: undefined, key: envelope.id };
   if ('unreadable' in reading) return reading;
-  return { ...reading, route, markerKey: markerKey(group.group, envelope.topic, envelope.tag, reading.key) };
+  const compares = route && route.ifPayloadDiffers !== 'ignore';
+  return {
+    ...reading,
+    route,
+    markerKey: markerKey(group.group, envelope.topic, envelope.tag, reading.key),
+    // Taken now, since a handler may change its payload.
+    payloadDigest: compares ? payloadDigest(reading.payload, envelope.bodyDigest) : undefined,
+  };
 }

@@ -77,6 +77,7 @@ const routeSchema = options({
   key: callable,
   handle: callable,
   compensate: callable.optional(),
+  ifPayloadDiffers: z.enum(['ticket', 'ignore']).optional(),
 });
 
 export const consumerSchema = optionsSchema.extend({

@@ -74,6 +74,11 @@ export function awaitsCompensation({ status, compensation }: Held): boolean {
   return status === 'open' && compensation?.status === 'pending';
 }
 
+/** The message as a replay or a compensation gets it. */
+export function envelopeToRun({ envelope, edited }: Held): Envelope {
+  return { ...envelope, ...(edited && { ...edited, damage: undefined }) };
+}
+
 /** Adds to the history. When it is full, what Splashdown did is forgotten before what an operator did. */
 export function recorded(held: Held, entry: HistoryEntry): Held {
   const history = [...held.history, { ...entry, note: entry.note && clip(entry.note, 500) }];
@@ -91,6 +96,12 @@ export function parked(held: Held, waitsFor: Pick<Held, 'early' | 'inLine' | 'ke
   return recorded({ ...held, inLine: false, ...waitsFor, status: 'parked' }, { at: now, action: 'parked', note });
 }
 
+/** Such a ticket stands although its key is done. It holds no line up, and no commit of that key closes it. */
+export function outlivesCommit(failure: Failure | undefined): boolean {
+  return failure?.reason === 'conflict' || failure?.reason === 'incomplete';
+}
+
+/** `early`: what an overdue ticket waits for. */
 export function opened(held: Held, failure: Failure, now: number, early?: Early): Held {
   const compensable = failure.compensable && COMPENSATED_REASONS.includes(failure.reason);
   return recorded(
@@ -101,12 +112,23 @@ export function opened(held: Held, failure: Failure, now: number, early?: Early)
       key: failure.key ?? held.key,
       early,
       // What moves its entity may be in the line behind it.
-      inLine: held.inLine && !early,
+      inLine: held.inLine && !early && !outlivesCommit(failure),
       replay: undefined,
       compensation: held.compensation ?? (compensable ? { status: 'pending', at: now } : undefined),
     },
     { at: now, action: held.failure ? 'reopened' : 'opened', note: failure.error.message },
   );
+}
+
+/** The key was committed with another payload. `compensated` is as for `finished`. */
+export function conflicted(held: Held, failure: Failure, now: number, compensated = false): Held | undefined {
+  if (isClosed(held)) return undefined;
+  const withAttempts = { ...failure, attempts: held.failure?.attempts ?? [] };
+  return opened({ ...held, compensation: calledOff(held, now, compensated) }, withAttempts, now);
+}
+
+function calledOff({ compensation }: Held, now: number, compensated: boolean): Held['compensation'] {
+  return compensation?.status === 'pending' ? { status: compensated ? 'done' : 'not-needed', at: now } : compensation;
 }
 
 /**
@@ -116,8 +138,7 @@ export function opened(held: Held, failure: Failure, now: number, early?: Early)
 export function finished(held: Held, note: string, now: number, compensated = false): Held | undefined {
   if (held.status === 'resolved' || held.status === 'released') return undefined;
   const status = held.failure ? 'resolved' : 'released';
-  const ended = { status: compensated ? 'done' : 'not-needed', at: now } as const;
-  const compensation = held.compensation?.status === 'pending' ? ended : held.compensation;
+  const compensation = calledOff(held, now, compensated);
   return recorded(
     { ...held, status, compensation, inLine: false, early: undefined, replay: undefined },
     { at: now, action: status, note },

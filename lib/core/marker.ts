@@ -32,14 +32,16 @@ export interface Marker extends Item {
   attempts: Attempt[];
   /** On a claim that alone would be to blame for a crash: the error to record if its lease runs out. */
   blame?: string;
-  /** The message that ran last. */
-  message: Pick<Envelope, 'id' | 'messageId' | 'bornAt' | 'bridgedAt' | 'bodyDigest'>;
+  /** The message that ran last. Without a `payloadDigest`, no copy conflicts with it. */
+  message: Pick<Envelope, 'id' | 'messageId' | 'bornAt' | 'bridgedAt' | 'bodyDigest'> & { payloadDigest?: string };
   /** The operator who marked it as done for another system. No message ran, so `message` is a placeholder. */
   importedBy?: string;
   /** Why it is dead, and in which replay, if any. `blameless`: it is not to be compensated. */
   death?: Pick<Failure, 'reason' | 'error' | 'at'> & { replay?: string; blameless?: boolean };
-  /** The messages that were given up. A commit resolves their tickets. */
+  /** The messages that were given up. */
   tickets?: string[];
+  /** The same on a done marker. Earlier releases resolve all of its `tickets`, whatever their payloads. */
+  earlierTickets?: string[];
   /** From `begun` on, the outside world may have seen the compensation. */
   compensation?: 'begun' | 'done';
   /** The entities that the commit moved, whose early messages must be woken. */
@@ -48,6 +50,10 @@ export interface Marker extends Item {
   movesMade?: string[];
   /** Why the commit wrote nothing else. */
   skipped?: string;
+}
+
+export function ticketsOf({ tickets, earlierTickets }: Marker): string[] {
+  return earlierTickets ?? tickets ?? [];
 }
 
 /** One partition holds a key's markers for every topic and tag, so one query traces the key. */

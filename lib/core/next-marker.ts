@@ -16,6 +16,8 @@ export type Change =
 export interface KeyedJob extends Job {
   key: string;
   markerKey: ItemKey;
+  /** Absent if the route does not compare payloads. */
+  payloadDigest?: string;
   retention: Seconds;
 }
 
@@ -41,7 +43,7 @@ export function nextMarker(
     at: now,
     spent: budget.spent,
     attempts: budget.attempts,
-    message: { id, messageId, bornAt, bridgedAt, bodyDigest },
+    message: { id, messageId, bornAt, bridgedAt, bodyDigest, payloadDigest: job.payloadDigest },
     death: previous?.death,
     tickets: previous?.tickets,
     movesMade: previous?.movesMade,
@@ -55,7 +57,16 @@ export function nextMarker(
       return stamp<Marker>({ ...kept, ...change, expiresAt: kept.tickets ? undefined : expiresAt });
     case 'committed':
       if (compensating) return stamp<Marker>({ ...kept, state: 'dead', compensation: 'done', moved: change.moved });
-      return stamp<Marker>({ ...kept, ...change, state: 'done', death: undefined, movesMade: undefined, expiresAt });
+      return stamp<Marker>({
+        ...kept,
+        ...change,
+        state: 'done',
+        death: undefined,
+        movesMade: undefined,
+        tickets: undefined,
+        earlierTickets: kept.tickets,
+        expiresAt,
+      });
     case 'dead':
       if (compensating) return stamp<Marker>({ ...kept, state: 'dead' });
       return stamp<Marker>({

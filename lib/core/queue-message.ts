@@ -22,6 +22,9 @@ const failureSchema = z.object({
     'overdue', // parked for too long
     'undeliverable', // received again and again without an attempt, or refused by the broker
     'broker', // found in the broker's own %DLQ% topic
+    // These two go straight to the table. In the DLQ, the drain of an earlier release would refuse them.
+    'conflict', // its key was handled with another payload
+    'incomplete', // something failed after its key had committed
   ]),
   at: z.number(),
   error: z.object({ name: z.string(), message: z.string(), stack: z.optional(z.string()) }),
@@ -32,7 +35,9 @@ const failureSchema = z.object({
   marker: z.optional(z.object({ pk: z.string(), sk: z.string() })),
   /** The ticket that this message belongs to, when it is a copy of one already given up. */
   ticket: z.optional(z.string()),
-  /** Whether the route has a `compensate`. */
+  /** Lets the drain tell a duplicate from a conflict, if the key is handled while this is in the DLQ. */
+  payloadDigest: z.optional(z.string()),
+  /** Whether `compensate` is to run. */
   compensable: z.optional(z.boolean()),
 });
 

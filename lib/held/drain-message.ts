@@ -1,14 +1,17 @@
 import type { SQSRecord } from 'aws-lambda';
+import { conflictFailure, conflictsWith } from '../core/conflict.ts';
 import type { Envelope } from '../core/envelope.ts';
 import { statusOf } from '../core/group-state.ts';
 import type { GroupTopology } from '../core/group-topology.ts';
 import { type Held, newHeld, opened, parked } from '../core/held.ts';
+import type { Marker } from '../core/marker.ts';
 import type { Failure } from '../core/queue-message.ts';
 import type { Emit } from '../monitoring/emf.ts';
 import { toAttributes } from '../store/marshalling.ts';
 import type { Services } from '../store/services.ts';
 import type { Write } from '../store/writer.ts';
 import { nudgeFor } from './held-item.ts';
+import type { HeldUpdate } from './held-store.ts';
 import { readRecord } from './read-record.ts';
 
 /** Each time, the message has as many receives again as its whole retry policy needs. */
@@ -33,8 +36,10 @@ export async function drainMessage(
 
   // SQS redrove it. Only the consumer knows its key, and it gives up by itself once the attempts are spent.
   const now = services.clock.now();
-  if (group.ordered)
-    return hold(services, group, envelope, (held) => parked(held, { inLine: true, redriven: true }, now));
+  if (group.ordered) {
+    await hold(services, group, envelope, (held) => parked(held, { inLine: true, redriven: true }, now));
+    return;
+  }
   const running = statusOf(await services.groupStates.get(group.group)) === 'running';
   const givenBack = (message.givenBack ?? 0) + (running ? 1 : 0);
   if (givenBack <= GIVE_BACK_LIMIT) return services.queues(group).giveBack(envelope, givenBack);
@@ -50,7 +55,12 @@ export async function drainMessage(
   return openTicket(services, group, envelope, failure);
 }
 
-function openTicket(services: Services, group: GroupTopology, envelope: Envelope, failure: Failure): Promise<void> {
+async function openTicket(
+  services: Services,
+  group: GroupTopology,
+  envelope: Envelope,
+  failure: Failure,
+): Promise<void> {
   // The broker's own dead letters were overtaken long ago, so they hold nothing up.
   const blocks = group.ordered && group.ordered.afterDeadLetter === 'park' && failure.reason !== 'broker';
   const inLine = blocks && envelope.orderKey !== undefined;
@@ -67,7 +77,15 @@ function openTicket(services: Services, group: GroupTopology, envelope: Envelope
         },
       ]
     : [];
-  return hold(services, group, envelope, (held) => opened({ ...held, inLine }, failure, services.clock.now()), notDone);
+  const now = services.clock.now();
+  const result = await hold(services, group, envelope, (held) => opened({ ...held, inLine }, failure, now), notDone);
+  if (result !== 'vetoed' || !failure.marker) return;
+
+  // Its key was handled while it was in the DLQ, but perhaps with another payload.
+  const marker = await services.table.get<Marker>(failure.marker);
+  if (!marker || !conflictsWith(marker, { ...envelope, payloadDigest: failure.payloadDigest })) return;
+  const conflict = { ...conflictFailure(marker, now), attempts: failure.attempts };
+  await hold(services, group, envelope, (held) => opened(held, conflict, now));
 }
 
 /** Creates the record. One that exists is left as it is: whatever it waits for will settle it. */
@@ -77,7 +95,7 @@ async function hold(
   envelope: Envelope,
   change: (held: Held) => Held,
   also: Write[] = [],
-): Promise<void> {
+): Promise<HeldUpdate['result']> {
   const { held: store, gates, clock } = services;
   const queues = services.queues(group);
   const created = newHeld(group.group, await store.preserve(group.group, envelope), clock.now());
@@ -103,4 +121,5 @@ async function hold(
   // Still its holder, so it did not join the line: its key was handled after all, or its ticket was closed before.
   if ((await gates.releaseIfHeld(group.group, envelope)) === 'line')
     await queues.nudge({ held: envelope.id, orderKey: envelope.orderKey });
+  return result;
 }

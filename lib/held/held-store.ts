@@ -11,7 +11,7 @@ import { type Gate, gateKey, gateWithLine, placeInLine } from './gate-item.ts';
 import { type HeldItem, heldKey, toHeldItem } from './held-item.ts';
 
 /** Returns the record as it should be, or undefined to leave it as it is. It may be called again after a race. */
-export type HeldChange = (held: Held | undefined) => Held | undefined;
+export type HeldChange = (held: Held | undefined) => Held | undefined | Promise<Held | undefined>;
 
 export interface HeldUpdate {
   /** The record afterwards. */
@@ -64,7 +64,7 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
       untilWritten<HeldUpdate>(`The held message ${id}`, async () => {
         const item = await table.get<HeldItem>(heldKey(group, id));
         const before = item?.held;
-        const after = change(before);
+        const after = await change(before);
         if (!after) return { held: before, result: 'unchanged' };
         const own = [
           table.swap(item, toHeldItem(after, clock.now())),

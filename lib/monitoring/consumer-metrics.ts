@@ -45,11 +45,12 @@ export function createConsumerMetrics(emit: Emit, group: GroupTopology): Consume
       const counted = event.compensation && outcome !== 'dead-letter' ? undefined : COUNTED[outcome];
       if (counted) count(counted);
       if (outcome === 'handled' && event.skipped) count('Skipped');
-      if (outcome === 'duplicate' && event.differs) count('DifferingDuplicates');
+      const conflict = outcome === 'dead-letter' && event.failure.reason === 'conflict';
+      if (conflict || (outcome === 'duplicate' && event.differs)) count('DifferingDuplicates');
       if (run?.phase !== 'handle') return;
       time('HandlerTime', run.milliseconds);
       // Without a claim, the copy of an old message looks like a first run until its commit fails.
-      if (run.first && outcome !== 'duplicate')
+      if (run.first && outcome !== 'duplicate' && !conflict)
         time('Delay', run.at - Math.max(envelope.bornAt, envelope.deliverAt ?? 0));
     },
 

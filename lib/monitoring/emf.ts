@@ -20,7 +20,7 @@ export const METRICS = {
   /** Those handled messages that wrote nothing, because of a condition or a move that was made before. */
   Skipped: COUNTER,
   Duplicates: COUNTER,
-  /** Those duplicates whose payload is not the one that was handled. */
+  /** Messages whose key was handled with another payload. */
   DifferingDuplicates: COUNTER,
   Retries: COUNTER,
   DeadLetters: { ...COUNTER, fast: true },

@@ -36,9 +36,11 @@ function replayRisk(held: Held, { group, marker, now, to }: ReplayContext): stri
     return 'Its topic is not known, so its key may have been handled unseen.';
   // An edit can change the key, and then the marker is another key's.
   const own = marker?.key === held.key ? marker : undefined;
-  if (own?.state === 'done') return undefined;
+  // A conflict is handled only under a new key, which its old marker does not guard.
+  if (own?.state === 'done' && held.failure?.reason !== 'conflict') return undefined;
   if (held.compensation?.status === 'done' || marker?.compensation === 'done') return 'Its key was compensated.';
-  if (held.compensation || marker?.compensation) return 'Its compensation is due or has begun.';
+  const due = held.compensation && held.compensation.status !== 'not-needed';
+  if (due || marker?.compensation) return 'Its compensation is due or has begun.';
   return old && !own ? `${age} and has none, so its key may have been handled and forgotten.` : undefined;
 }
 

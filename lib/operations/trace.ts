@@ -1,6 +1,6 @@
 import { clip } from '../core/error-report.ts';
 import type { Held } from '../core/held.ts';
-import { type Marker, markerPartition } from '../core/marker.ts';
+import { type Marker, markerPartition, ticketsOf } from '../core/marker.ts';
 import type { Attempt } from '../core/queue-message.ts';
 import type { TraceEvent } from './operations.ts';
 import { ticketGroups } from './requests.ts';
@@ -37,7 +37,7 @@ async function traceGroup(stage: Stage, group: string, key: string): Promise<Tra
     lookUp(stage, 'byKey', group, key),
   ]);
   // A message that was parked in line was never read, so only the marker ties it to the key.
-  const named = markers.flatMap(({ tickets = [], message }) => [...tickets, message.id]);
+  const named = markers.flatMap((marker) => [...ticketsOf(marker), marker.message.id]);
   const ids = new Set([...indexed.map(({ id }) => id), ...named]);
   const records = (await Promise.all([...ids].map((id) => store.get(group, id)))).flatMap((held) => held ?? []);
   return timeline(group, markers, records);

@@ -60,16 +60,6 @@ describe.each(['claim', 'commit'])('in %s mode', (idempotency) => {
     expect(await totalPoints(shop)).toBe(10);
   });
 
-  test('a copy with another payload is a duplicate that is logged apart', async () => {
-    const shop = await startHarness([points({ idempotency })]);
-    await shop.send('PAID', A1);
-    await shop.settle();
-    await shop.send('PAID', { ...A1, cents: 99 });
-    await shop.settle();
-    expect(await totalPoints(shop)).toBe(10);
-    expect(shop.logs().at(-1)).toMatchObject({ level: 'WARN', key: 'A1', message: expect.stringContaining('coarse') });
-  });
-
   test('a copy does not hurry the retries of its key', async () => {
     const shop = await startHarness([points({ idempotency }, (_, { attempt }) => attempt > 1 || fail())]);
     await shop.send('PAID', A1);

@@ -74,7 +74,7 @@ test('a batch costs one line, which tells its outcomes apart', async () => {
   await harness.send('PAID', { orderId: 'A', cents: 99 });
   await harness.settle();
   expect(harness.metrics).toMatchObject([
-    { Handled: 1, Duplicates: 2, DifferingDuplicates: 1, Retries: 1, DeadLetters: 1 },
+    { Handled: 1, Duplicates: 1, DifferingDuplicates: 1, Retries: 1, DeadLetters: 2 },
   ]);
   expect(valuesOf(harness, 'HandlerTime')).toHaveLength(3);
 });

@@ -21,6 +21,8 @@ export const REASONS: Record<TicketSummary['reason'], string> = {
   overdue: 'It was parked for too long',
   undeliverable: 'It could not be delivered',
   broker: "It was found in the broker's own dead-letter topic",
+  conflict: 'Its key was handled with another payload',
+  incomplete: 'Something failed after its key had committed',
   early: 'It came early',
   behind: 'It is parked behind an earlier message',
 };
