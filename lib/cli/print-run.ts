@@ -9,7 +9,8 @@ const MOST_ROWS = 50;
 /** Prints the end of a local run, and sets the exit code. */
 export function printRun(run: FinishedRun, json = false): void {
   const { report, topology, rowsBefore, idle } = run;
-  if (!idle || report.messages.some(({ outcome }) => outcome === 'dead-letter')) process.exitCode = 1;
+  if (!idle || report.messages.some(({ outcome }) => outcome === 'dead-letter' || outcome === 'incomplete'))
+    process.exitCode = 1;
   if (json) {
     printJson(report);
     return;

@@ -69,6 +69,7 @@ function describe(event: ConsumerEvent, at: number): Said | undefined {
       return { text: `${attempt} failed, retry in ${delay}: ${errorText(run?.error)}`, color: colors.yellow };
     }
     case 'wait':
+      if (event.why === 'lost-race') return { text: `lost a race: ${errorText(run?.error)}`, color: colors.dim };
       return run?.error && { text: `failed with no attempt spent: ${errorText(run.error)}`, color: colors.yellow };
     case 'parked':
       return {
@@ -77,6 +78,7 @@ function describe(event: ConsumerEvent, at: number): Said | undefined {
       };
     case 'dead-letter': {
       const { reason, error } = event.failure;
+      if (reason === 'incomplete') return { text: `ticket (incomplete): ${errorText(error)}`, color: colors.red };
       const what = `${event.compensation ? 'given up' : 'dead letter'} (${reason})`;
       return { text: `${run?.error ? `${attempt} failed, ` : ''}${what}: ${errorText(error)}`, color: colors.red };
     }

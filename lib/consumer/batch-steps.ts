@@ -5,9 +5,11 @@ import { statusOf } from '../core/group-state.ts';
 import type { ProbeAllowance, ProbeResult } from '../core/probe.ts';
 import { receiveBackoff } from '../core/retry-levels.ts';
 import { receiveCountOf, type Settlements } from './batch.ts';
+import { createBodyBudget } from './body-budget.ts';
 import { createCommitter } from './committer.ts';
 import { startDeadline } from './deadline.ts';
 import type { Instance, Invocation } from './invocation.ts';
+import { createItemTurns } from './item-turns.ts';
 
 /** From Lambda's poller, or with `probe` from the supervisor. */
 export type ConsumerEventInput = SQSEvent & { probe?: ProbeAllowance };
@@ -27,12 +29,16 @@ export const openBatch = (instance: Instance): MiddlewareObj<ConsumerEventInput 
   before(request) {
     const { Records, probe } = request.event as ConsumerEventInput;
     const { services, group } = instance;
+    const deadline = startDeadline(services.clock, request.context, group.function.timeout * 1_000);
     const invocation: Invocation = {
       ...instance,
       lambdaContext: request.context,
-      deadline: startDeadline(services.clock, request.context, group.function.timeout * 1_000),
+      deadline,
       commit: createCommitter(services.table, services.clock),
       turns: new Map(),
+      inTurn: createItemTurns(services, group.group, deadline),
+      admit: createBodyBudget(group.function.memory),
+      commits: [],
       alone: false,
       overrun: false,
       probe: probe && { left: { ...probe }, verdict: 'unknown' },
@@ -83,6 +89,8 @@ async function finish({ invocation, records, settled }: Batch): Promise<SQSBatch
       .hide(hidings)
       .catch((error) => log.warn('A message will come back after the visibility timeout instead', { error })),
     watch.share().catch((error) => log.warn('The breaker missed a count', { error })),
+    // Lambda freezes the function once it has answered.
+    invocation.incomplete.flush(),
   ]);
   invocation.metrics.flush(watch.state);
   // Otherwise the handler would resume on the next thaw, without its lease. What was handled comes back as duplicates.

@@ -61,7 +61,12 @@ async function deliver(invocation: Invocation, record: SQSRecord): Promise<Dispo
       await queues.deadLetter(envelope, message.failure);
       return 'acknowledge';
     }
-    const result = await deliverMessage(invocation, envelope, receiveCount, message.givenBack !== undefined);
+    const result = await deliverMessage(
+      invocation,
+      envelope,
+      { sqsMessageId: record.messageId, receiveCount },
+      message.givenBack !== undefined,
+    );
     if (result.outcome !== 'suspect') invocation.observe({ ...result, group: group.group, envelope });
     return dispositionOf(result);
   } catch (error) {

@@ -2,12 +2,14 @@ import { type Clock, within } from '../core/clock.ts';
 import { isBusy, isRejection, isThrottle, type Refusals, type Write, type Writer } from '../store/writer.ts';
 import { type Collected, sizeOf, TRANSACTION_LIMITS } from './tx.ts';
 
-export type Commit = (marker: Write, collected: Collected[]) => Promise<Refusals>;
+/** A commit with writes rejects with the signal's reason if that aborts while the commit waits to be sent. */
+export type Commit = (marker: Write, collected: Collected[], signal: AbortSignal) => Promise<Refusals>;
 
 interface Waiting {
   writes: Write[];
   items: string[];
   bytes: number;
+  signal: AbortSignal;
   resolve(refusals: Refusals): void;
   reject(error: unknown): void;
 }
@@ -36,8 +38,10 @@ export function createCommitter(writer: Writer, clock: Clock): Commit {
     if (loneWrites.size > 0) await within(clock, CLAIMS_WAIT_MS, Promise.allSettled(loneWrites));
     await new Promise((resolve) => setImmediate(resolve));
     while (waiting.length > 0) {
-      const together = pack(waiting);
-      waiting = waiting.filter((commit) => !together.includes(commit));
+      for (const { signal, reject } of waiting) if (signal.aborted) reject(signal.reason);
+      const wanted = waiting.filter(({ signal }) => !signal.aborted);
+      const together = pack(wanted);
+      waiting = wanted.filter((commit) => !together.includes(commit));
       await send(together);
     }
     running = false;
@@ -46,7 +50,7 @@ export function createCommitter(writer: Writer, clock: Clock): Commit {
   const sendAlone = ({ writes, resolve, reject }: Waiting): Promise<void> => writer.write(writes).then(resolve, reject);
 
   async function send(together: Waiting[]): Promise<unknown> {
-    if (together.length === 1) return Promise.all(together.map(sendAlone));
+    if (together.length <= 1) return Promise.all(together.map(sendAlone));
     try {
       const refusals = await writer.writeOnce(together.flatMap(({ writes }) => writes));
       for (const commit of together) {
@@ -61,13 +65,13 @@ export function createCommitter(writer: Writer, clock: Clock): Commit {
     return undefined;
   }
 
-  return (marker, collected) => {
+  return (marker, collected, signal) => {
     // Alone, a marker needs no transaction, and costs half as much.
     if (collected.length === 0) return writeAlone(marker);
     return new Promise((resolve, reject) => {
       const writes = [marker, ...collected.map(({ write }) => write)];
       const bytes = collected.reduce((sum, entry) => sum + entry.bytes, sizeOf(marker));
-      waiting.push({ writes, items: collected.map(({ item }) => item), bytes, resolve, reject });
+      waiting.push({ writes, items: collected.map(({ item }) => item), bytes, signal, resolve, reject });
       if (!running) void run();
     });
   };

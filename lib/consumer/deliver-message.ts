@@ -1,5 +1,6 @@
 import type { Envelope } from '../core/envelope.ts';
 import type { Job } from '../core/job.ts';
+import type { Delivery } from '../core/marker.ts';
 import { REPLAY_PROPERTY, replayMark } from '../core/replay-mark.ts';
 import { openTicket } from './after-commit-tickets.ts';
 import type { Invocation } from './invocation.ts';
@@ -11,10 +12,11 @@ import { readContents } from './read-contents.ts';
 export async function deliverMessage(
   invocation: Invocation,
   envelope: Envelope,
-  receiveCount: number,
+  delivery: Delivery,
   givenBack: boolean,
 ): Promise<Processed> {
-  const { group, services, queues } = invocation;
+  const { consumer, group, services, queues } = invocation;
+  const { receiveCount } = delivery;
   const mark = envelope.properties[REPLAY_PROPERTY];
   if (mark && mark === replayMark(group.group, envelope)) return { outcome: 'duplicate', differs: false };
 
@@ -28,6 +30,7 @@ export async function deliverMessage(
 
   const fresh = receiveCount === 1 && !givenBack;
   const job: Job = { envelope, purpose: 'handle', delays: group.retryDelays, receiveCount, fresh };
+  if (consumer.options.middleware?.invocation?.some(({ after }) => after)) job.delivery = delivery;
   const result = await processJob(invocation, job, contents);
   if (result.outcome === 'retry' || result.outcome === 'wait' || result.outcome === 'suspect') return result;
   if (result.outcome === 'dead-letter' && result.failure.reason === 'conflict') {

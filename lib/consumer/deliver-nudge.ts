@@ -110,7 +110,7 @@ async function runHeld(invocation: Invocation, held: Held, receiveCount: number)
     purpose: 'handle',
     delays,
     replay,
-    conflict: held.failure?.reason === 'conflict' ? held.failure : undefined,
+    committed: outlivesCommit(held.failure) ? held.failure : undefined,
     waited: early && {
       since: waitingSince(watch.state, early.since, services.clock.now()),
       overdue: held.status === 'open',

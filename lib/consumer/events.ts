@@ -11,7 +11,11 @@ export type Outcome =
   | { outcome: 'duplicate'; differs: boolean }
   | { outcome: 'retry'; until: number }
   /** No attempt was spent, and the message comes back at `until`. */
-  | { outcome: 'wait'; until: number; why: 'in-progress' | 'backing-off' | 'paused' | 'outage' | 'no-time' | 'in-line' }
+  | {
+      outcome: 'wait';
+      until: number;
+      why: 'in-progress' | 'backing-off' | 'paused' | 'outage' | 'no-time' | 'lost-race';
+    }
   /** `early`: what an overdue message still waits for. */
   | { outcome: 'dead-letter'; failure: Failure; early?: Early }
   | { outcome: 'parked'; why: 'early' | 'behind' }

@@ -6,11 +6,14 @@ import type { ProbeResult } from '../core/probe.ts';
 import type { GroupQueues } from '../held/group-queues.ts';
 import type { ConsumerMetrics } from '../monitoring/consumer-metrics.ts';
 import type { Stores } from '../store/stores.ts';
+import type { IncompleteTickets, PastRun } from './after-commit-tickets.ts';
+import type { Admit } from './body-budget.ts';
 import type { Commit } from './committer.ts';
 import type { Deadline } from './deadline.ts';
 import type { Consumer } from './definition.ts';
 import type { Observer } from './events.ts';
 import type { GroupWatch } from './group-watch.ts';
+import type { InTurn } from './item-turns.ts';
 import type { MarkerCache } from './marker-cache.ts';
 
 /** What one instance of a consumer function keeps between invocations. */
@@ -25,6 +28,7 @@ export interface Instance {
   watch: GroupWatch;
   metrics: ConsumerMetrics;
   observe: Observer;
+  incomplete: IncompleteTickets;
 }
 
 /** What the messages of one batch share. */
@@ -34,6 +38,12 @@ export interface Invocation extends Instance {
   commit: Commit;
   /** The latest work on each key. Copies in one batch take turns, so the second finds the first one's result. */
   turns: Map<string, Promise<unknown>>;
+  inTurn: InTurn;
+  admit: Admit;
+  /** The runs that got as far as their commit. */
+  commits: PastRun[];
+  /** Invocation middleware kept the handlers from running, so each run fails with this. */
+  refusal?: Error;
   /** Nothing else is running, so a crash can be blamed on the message that is. */
   alone: boolean;
   /** A handler ignored its deadline and is still running. */

@@ -41,11 +41,14 @@ function describe(event: ConsumerEvent): [level: Exclude<keyof Log, 'with'>, mes
     case 'retry':
       return ['warn', 'Failed, and will be retried'];
     case 'wait':
+      if (event.why === 'lost-race')
+        return ['info', 'Lost a race, and runs again', { error: undefined, why: event.run?.error?.message }];
       return [event.run ? 'warn' : 'debug', 'Waiting, with no attempt spent', { why: event.why }];
     case 'parked':
       return ['info', 'Parked', { why: event.why }];
     case 'dead-letter': {
       const { reason, error } = event.failure;
+      if (reason === 'incomplete') return ['error', 'Failed after its commit', { reason, error }];
       return ['error', event.compensation ? 'Compensation given up' : 'Given up', { reason, error }];
     }
   }

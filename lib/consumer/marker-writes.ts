@@ -24,11 +24,13 @@ export async function writeMarker(
   change: Change,
   collected: Collected[] = [],
 ): Promise<'written' | 'overtaken' | Refusals> {
-  const { services, commit } = work.invocation;
+  const { services, commit, commits } = work.invocation;
   const next = nextMarker(work.marker, work.job, budget, change, services.clock.now());
   const write = services.table.swap(work.marker, next);
-  const refusals = await commit(write, collected).catch((error) => {
-    throw collected.length > 0 && isRejection(error) ? error : new StoreFailure(error);
+  if (change.state === 'committed' && work.commitTokens.push(next.token) === 1) commits.push(work.past);
+  const { signal } = work.spoiled;
+  const refusals = await commit(write, collected, signal).catch((error) => {
+    throw collected.length > 0 && (error === signal.reason || isRejection(error)) ? error : new StoreFailure(error);
   });
   if (refusals.has(write)) {
     work.marker = toItem<Marker>(refusals.get(write));

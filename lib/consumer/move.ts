@@ -1,6 +1,6 @@
 import type { UpdateCommandInput } from '@aws-sdk/lib-dynamodb';
 import { type StateMachine, statesBefore } from '../core/state-machine.ts';
-import { type Attributes, toAttributes } from '../store/marshalling.ts';
+import type { Attributes } from '../store/marshalling.ts';
 import type { Write } from '../store/writer.ts';
 
 export interface MoveInput<State extends string = string> {
@@ -45,12 +45,12 @@ export function moveWrite(
 }
 
 /** A check that holds for as long as the entity stays in the state that refused the move. */
-export function unmovedCheck({ machine, input }: Move, found: Attributes | undefined): Write {
+export function unmovedCheck({ machine, input }: Move, Key: Attributes, found: Attributes | undefined): Write {
   const state = found?.[machine.attribute];
   return {
     ConditionCheck: {
       TableName: input.TableName,
-      Key: toAttributes(input.Key),
+      Key,
       ConditionExpression: state ? '#state = :state' : 'attribute_not_exists(#state)',
       ExpressionAttributeNames: { '#state': machine.attribute },
       ExpressionAttributeValues: state && { ':state': state },

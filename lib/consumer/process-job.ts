@@ -1,6 +1,9 @@
 import middy from '@middy/core';
+import { SECOND_MS } from '../core/duration.ts';
 import { clip } from '../core/error-report.ts';
 import type { Job } from '../core/job.ts';
+import type { Marker } from '../core/marker.ts';
+import { openIncomplete } from './after-commit-tickets.ts';
 import { NO_EARLY_TIMEOUT } from './deadline.ts';
 import type { Outcome, Run } from './events.ts';
 import { followCommit, wake } from './follow-commit.ts';
@@ -13,7 +16,7 @@ import { claim } from './steps/claim.ts';
 import { commit } from './steps/commit.ts';
 import { feedBreaker } from './steps/feed-breaker.ts';
 import { recordFailure } from './steps/record-failure.ts';
-import type { StepResult, Suspect, Work } from './work.ts';
+import { type LostRace, type StepResult, type Suspect, startWork, type Work } from './work.ts';
 
 /** `before` runs from the top, and `after` and `onError` from the bottom. The response is theirs, not the handler's. */
 const steps = middy<Work, StepResult, unknown>(runHandler as never, NO_EARLY_TIMEOUT).use([
@@ -23,36 +26,63 @@ const steps = middy<Work, StepResult, unknown>(runHandler as never, NO_EARLY_TIM
   commit,
 ]);
 
-export type Processed = Suspect | (Outcome & { key?: string; run?: Run });
+type Told = { key?: string; run?: Run };
+export type Processed = Suspect | (Outcome & Told);
+
+const RERUNS = 5;
+const LONGEST_RACE_BACKOFF_MS = 60 * SECOND_MS;
+const HOOK_UNFINISHED = {
+  name: 'Unfinished',
+  message: "its invocation ended without a result, so the invocation middleware's after may not have run.",
+};
 
 /** Takes one job from its body to its marker. It throws only when DynamoDB, S3 or SQS fails. */
-export async function processJob(invocation: Invocation, job: Job, read?: Contents): Promise<Processed> {
+export function processJob(invocation: Invocation, job: Job, read?: Contents): Promise<Processed> {
+  const { admit, deadline, services, inTurn, group } = invocation;
+  return admit(job.envelope, async (waited) => {
+    if (waited && !deadline.hasTime()) return { outcome: 'wait', until: services.clock.now(), why: 'no-time' };
+    let result = await runOnce(invocation, job, read);
+    for (let reruns = 0; result.outcome === 'lost-race'; reruns++) {
+      const { entity, key, run } = result;
+      const backoff = Math.random() * Math.min(2 ** job.receiveCount * SECOND_MS, LONGEST_RACE_BACKOFF_MS);
+      const lost = { outcome: 'wait', why: 'lost-race', until: services.clock.now(), key, run } as const;
+      if (reruns === RERUNS) return { ...lost, until: lost.until + Math.ceil(backoff) };
+      invocation.observe({
+        ...lost,
+        group: group.group,
+        envelope: job.envelope,
+        compensation: job.purpose === 'compensate',
+      });
+      // The body is read again, because the last run may have changed its payload.
+      result = await inTurn(entity, run?.milliseconds ?? 0, () => runOnce(invocation, { ...job, fresh: false }));
+    }
+    return result;
+  });
+}
+
+async function runOnce(invocation: Invocation, job: Job, read?: Contents): Promise<Processed | (LostRace & Told)> {
   const { group, services, turns } = invocation;
-  const reading = read ?? (await readContents(invocation, job.envelope));
-  if ('unreadable' in reading) {
+  const now = services.clock.now();
+  if (job.committed?.reason === 'incomplete') return { outcome: 'dead-letter', failure: { ...job.committed, at: now } };
+  const contents = read ?? (await readContents(invocation, job.envelope));
+  if ('unreadable' in contents)
     return {
       outcome: 'dead-letter',
-      failure: { reason: 'unreadable', error: reading.unreadable, at: services.clock.now(), attempts: [] },
+      failure: { reason: 'unreadable', error: contents.unreadable, at: now, attempts: [] },
     };
-  }
 
-  const { route, key, markerKey, payload, payloadDigest } = reading;
+  const { route, key, markerKey, payloadDigest } = contents;
+  const turn = markerId(markerKey);
   // Its marker may have expired, so the ticket is what remembers that the key was handled.
-  if (job.conflict?.marker && markerId(job.conflict.marker) === markerId(markerKey))
-    return { outcome: 'dead-letter', failure: { ...job.conflict, at: services.clock.now() }, key };
-  const keyed = { ...job, key, markerKey, payloadDigest, retention: group.markerRetention };
-  const work: Work = {
+  if (job.committed?.marker && markerId(job.committed.marker) === turn)
+    return { outcome: 'dead-letter', failure: { ...job.committed, at: now }, key };
+
+  const work = startWork(
     invocation,
-    job: keyed,
-    route,
-    payload,
-    claimed: false,
-    budget: { spent: 0, attempts: [] },
-    collected: [],
-    moved: [],
-  };
-  const turn = markerId(keyed.markerKey);
-  const result = (turns.get(turn) ?? Promise.resolve()).then(() => takeTurn(work));
+    { ...job, key, markerKey, payloadDigest, retention: group.markerRetention },
+    contents,
+  );
+  const result = (turns.get(turn) ?? Promise.resolve()).then(() => runSteps(work));
   turns.set(
     turn,
     result.catch(() => undefined),
@@ -61,16 +91,22 @@ export async function processJob(invocation: Invocation, job: Job, read?: Conten
   return outcome.outcome === 'suspect' ? outcome : { ...outcome, key: route && key, run: work.run };
 }
 
-async function takeTurn(work: Work): Promise<Outcome | Suspect> {
+async function runSteps(work: Work): Promise<Outcome | Suspect | LostRace> {
   const { invocation, job } = work;
   const cached = invocation.markers.get(job.markerKey);
-  const result = await steps(work, invocation.lambdaContext);
+  const result = await steps(work, invocation.lambdaContext).finally(work.end);
   const { marker } = work;
+  if (marker && wasCutShort(marker, job)) await openIncomplete(invocation, job.envelope, marker, HOOK_UNFINISHED);
   if (marker && marker !== cached) {
     const committed = marker.state === 'done' || marker.compensation === 'done';
-    if (committed) await followCommit(invocation, marker);
-    else await wake(invocation, work.moved);
+    await (committed ? followCommit(invocation, marker) : wake(invocation, work.moved));
     invocation.markers.remember(marker);
   }
   return result.outcome === 'early' ? parkEarly(invocation, job.envelope, clip(job.key, 256), result.early) : result;
+}
+
+/** The very SQS message that committed has come back, so its invocation never acknowledged it. */
+function wasCutShort({ delivery: committed }: Marker, { delivery }: Job): boolean {
+  if (!committed || !delivery) return false;
+  return committed.sqsMessageId === delivery.sqsMessageId && committed.receiveCount < delivery.receiveCount;
 }

@@ -7,6 +7,7 @@ import type { Early } from '../core/held.ts';
 import { defaultWait, RefusedMove, whyRefused } from '../core/state-machine.ts';
 import type { Attributes } from '../store/marshalling.ts';
 import type { Refusals } from '../store/writer.ts';
+import { lostRace } from './item-reads.ts';
 import { type Move, unmovedCheck } from './move.ts';
 import type { Collected } from './tx.ts';
 import type { Work } from './work.ts';
@@ -18,6 +19,7 @@ export type Meaning =
   /** The message only moves entities. These moves are made first, and the others are judged afterwards. */
   | { means: 'some-fit'; fitting: Collected[] }
   | { means: 'early'; early: Early }
+  | { means: 'lost-race'; entity: string; description: string }
   | { means: 'failure'; error: Error };
 
 /** One refused write: a move with why it was refused, or a condition with its `ifConditionFails`. */
@@ -42,6 +44,10 @@ export function meaningOf(work: Work, collected: Collected[], refusals: Refusals
     .map((entry) => explain(work, entry, refusals.get(entry.write)));
   const those = (kind: Refused['kind']): Refused[] => refused.filter((one) => one.kind === kind);
   const [impossible, skip, behind, [early]] = [those('impossible'), those('skip'), those('behind'), those('early')];
+  const raced = those('retry').find(({ entry, found }) => lostRace(work.reads, entry, found))?.entry;
+  // What else was refused may follow from the stale read. If it does not, the next run shows it again.
+  if (raced && skip.length === 0)
+    return { means: 'lost-race', entity: entityOf(raced), description: `${raced.item} changed after it was read.` };
   if (impossible.length > 0) return failure(new RefusedMove({ why: 'impossible' }, told(impossible)));
   if (skip.length > 0) return { means: 'skip', why: told(skip) };
   if (behind.length === collected.filter(({ move }) => move).length && behind.length > 0)
@@ -78,7 +84,7 @@ function ofEarly({ job, invocation }: Work, { entry, found, description }: Refus
   const now = services.clock.now();
   const wait: Seconds = move.machine.wait ?? defaultWait(group.retryDelays, group.function.timeout);
   const since = job.waited?.since ?? now;
-  const unmoved = JSON.stringify(unmovedCheck(move, found));
+  const unmoved = JSON.stringify(unmovedCheck(move, entry.key, found));
   const early = { entity: entityOf(entry), unmoved, since, giveUpAt: since + wait * 1_000, description };
   if (job.replay || job.waited?.overdue) return failure(new RefusedMove({ why: 'overdue', early }, description));
   if (!job.waited || now < early.giveUpAt) return { means: 'early', early };

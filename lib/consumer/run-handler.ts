@@ -1,10 +1,11 @@
-import middy from '@middy/core';
 import type { Context as LambdaContext } from 'aws-lambda';
 import { digest } from '../core/digest.ts';
+import type { Log } from '../monitoring/log.ts';
 import { type CompensationContext, type Context, toMessage } from './context.ts';
-import { NO_EARLY_TIMEOUT } from './deadline.ts';
 import { messageFields } from './log-event.ts';
+import { joinRun, type RunScope, runInScope } from './run-scope.ts';
 import { openTx, type Tx } from './tx.ts';
+import { throughMiddleware } from './user-middleware.ts';
 import { StoreFailure, type Work } from './work.ts';
 
 /** The handler did not settle after its signal fired. */
@@ -20,8 +21,11 @@ export async function runHandler(work: Work, lambdaContext: LambdaContext): Prom
   work.run = { phase: job.purpose, attempt: budget.spent + 1, first, at, milliseconds: 0 };
   if (invocation.probe) invocation.probe.left[first ? 'untried' : 'tried']--;
 
-  const { tx, close, outboxWrites } = openTx(invocation.group, job.envelope, invocation.services);
-  const running = throughMiddleware(work, contextOf(work, tx), lambdaContext);
+  const { group, services } = invocation;
+  const log = services.log.with({ ...messageFields(group.group, job.envelope, job.key), attempt: work.run.attempt });
+  const { scope, onLateWrite } = watchStrays(work, log);
+  const { tx, close, outboxWrites } = openTx(group, job.envelope, services, onLateWrite);
+  const running = runInScope(scope, () => callInMiddleware(work, contextOf(work, tx, log), lambdaContext));
   try {
     if ((await Promise.race([running, invocation.deadline.overrun.then(() => 'overrun')])) === 'overrun') {
       invocation.overrun = true;
@@ -31,6 +35,8 @@ export async function runHandler(work: Work, lambdaContext: LambdaContext): Prom
     }
   } finally {
     work.collected = close();
+    work.reads = scope.reads ?? [];
+    scope.reads = undefined;
     work.run.milliseconds = invocation.services.clock.now() - at;
   }
   const outbox = await outboxWrites().catch((error) => {
@@ -39,20 +45,33 @@ export async function runHandler(work: Work, lambdaContext: LambdaContext): Prom
   work.collected.push(...outbox);
 }
 
-async function throughMiddleware(work: Work, context: Context, lambdaContext: LambdaContext): Promise<void> {
-  const { message: middleware = [] } = work.invocation.consumer.options.middleware ?? {};
+/** What becomes of the failures that nobody awaits. It can outlive the run, and so holds as little as it can. */
+function watchStrays(
+  { invocation: { incomplete }, spoiled, past }: Work,
+  log: Log,
+): { scope: RunScope; onLateWrite(error: Error): void } {
+  const stray =
+    (what: string) =>
+    (error: unknown): void => {
+      log.error(what, { error });
+      spoiled.abort(error);
+      incomplete.report(past, error);
+    };
+  return {
+    scope: { calls: new Set(), reads: [], onRejection: stray('A promise failed that nobody awaited') },
+    onLateWrite: stray('tx was used after the handler had returned'),
+  };
+}
+
+function callInMiddleware(work: Work, context: Context, lambdaContext: LambdaContext): Promise<void> {
+  const { consumer, group, refusal } = work.invocation;
+  if (refusal) throw refusal;
+  const middleware = consumer.options.middleware?.message ?? [];
   if (middleware.length === 0) return call(work, work.payload, context);
-  let called: Promise<void> | undefined;
-  const chain = middy(({ payload, ...changed }: Context & { payload: unknown }) => {
-    called = call(work, payload, changed);
-    return called;
-  }, NO_EARLY_TIMEOUT).use([...middleware]);
-  await chain({ ...context, payload: work.payload }, lambdaContext);
-  // middy takes whatever a `before` returns for the response, and the key would count as handled.
-  if (!called)
-    throw new Error(`${work.invocation.group.file}: middleware kept the handler from running. Return nothing.`);
-  // Middleware may replace an error, but not swallow it: half of the handler's writes would be committed.
-  await called;
+  const event = { ...context, payload: work.payload };
+  return throughMiddleware(group.file, middleware, [event, lambdaContext], ({ payload, ...changed }) =>
+    call(work, payload, changed),
+  );
 }
 
 async function call({ route, job, invocation }: Work, payload: unknown, context: Context): Promise<void> {
@@ -62,7 +81,7 @@ async function call({ route, job, invocation }: Work, payload: unknown, context:
   else throw new Error(`${invocation.group.file} no longer has a compensate for the tag "${job.envelope.tag}".`);
 }
 
-function contextOf({ invocation, job, budget }: Work, tx: Tx): Context {
+function contextOf({ invocation, job, budget }: Work, tx: Tx, log: Log): Context {
   const { group, services, platform } = invocation;
   const { key, envelope } = job;
   const attempt = budget.spent + 1;
@@ -78,12 +97,12 @@ function contextOf({ invocation, job, budget }: Work, tx: Tx): Context {
     attempt,
     message: toMessage(envelope),
     now: () => services.clock.now(),
-    log: services.log.with({ ...messageFields(group.group, envelope, key), attempt }),
+    log,
     signal: invocation.deadline.signal,
     async secret(name) {
       const id = group.function.secrets[name];
       if (id === undefined) throw new Error(`${group.file}: secret("${name}") is not declared. Add it to secrets.`);
-      return platform.readSecret(id);
+      return joinRun(platform.readSecret(id));
     },
   };
 }

@@ -1,5 +1,7 @@
+import { inspect } from 'node:util';
 import type { TransactWriteCommandInput } from '@aws-sdk/lib-dynamodb';
 import type { Envelope } from '../core/envelope.ts';
+import { clip } from '../core/error-report.ts';
 import { InputError, Unwritable } from '../core/errors.ts';
 import type { GroupTopology } from '../core/group-topology.ts';
 import type { EncodedMessage, OutgoingMessage } from '../core/outgoing-message.ts';
@@ -12,6 +14,7 @@ import { toBusinessAttributes } from '../store/business-values.ts';
 import type { Attributes } from '../store/marshalling.ts';
 import type { Stores } from '../store/stores.ts';
 import type { Write } from '../store/writer.ts';
+import { locateItem } from './locate-item.ts';
 import { type Move, type MoveInput, moveWrite } from './move.ts';
 
 type Input<Action extends keyof Write> = NonNullable<
@@ -44,13 +47,14 @@ export interface Collected extends ConditionOptions {
   write: Write;
   /** Names the item: its table and key. */
   item: string;
+  key: Attributes;
   bytes: number;
   move?: Move;
 }
 
 export interface OpenTx {
   tx: Tx;
-  /** Ends the collecting. A later write throws, since it would be lost. */
+  /** Ends the collecting. A later write goes to `onLateWrite`. */
   close(): Collected[];
   /** The outbox's writes for what was published. It may call DynamoDB and S3, so it is for a handler that succeeded. */
   outboxWrites(): Promise<Collected[]>;
@@ -61,19 +65,34 @@ export const TRANSACTION_LIMITS = { writes: 100, bytes: 4_000_000 };
 const MARKER_BYTES = 50_000;
 const MEANINGS = ['retry', 'skip', 'permanent'];
 
-export function openTx(group: GroupTopology, incoming: Envelope, services: Stores): OpenTx {
+export function openTx(
+  group: GroupTopology,
+  incoming: Envelope,
+  services: Stores,
+  onLateWrite: (error: Error) => void,
+): OpenTx {
   const collected: Collected[] = [];
   let published: EncodedMessage[] = [];
   const { file } = group;
   let closed = false;
 
-  function refuseIfClosed(): void {
-    if (closed)
-      throw new Error(`${file}: tx was used after the handler returned. Await everything that the handler starts.`);
+  /** A late write does not throw: in a timer's callback that would end the process, before any ticket. */
+  function whileOpen<Args extends unknown[]>(name: keyof Tx, write: (...args: Args) => void): (...args: Args) => void {
+    return (...args) => {
+      if (!closed) return write(...args);
+      const lost = clip(
+        inspect(args[name === 'move' ? 1 : 0], { depth: 4, breakLength: Number.POSITIVE_INFINITY, compact: true }),
+        600,
+      );
+      onLateWrite(
+        new Unwritable(
+          `tx.${name} came after the handler had returned. Await all that ${file} starts.\nNot written: ${lost}`,
+        ),
+      );
+    };
   }
 
   function publish(message: OutgoingMessage): void {
-    refuseIfClosed();
     if (!group.publishes.includes(message.topic))
       throw new Error(`${file}: tx.publish names the topic "${message.topic}". Add it to publishes.`);
     try {
@@ -97,24 +116,23 @@ export function openTx(group: GroupTopology, incoming: Envelope, services: Store
   function add(
     action: keyof Write,
     input: Partial<Input<'Put'> & Input<'Update'>>,
-    more?: Omit<Collected, 'write' | 'item' | 'bytes'>,
+    more?: Omit<Collected, 'write' | 'item' | 'key' | 'bytes'>,
   ): void {
-    refuseIfClosed();
     const meaning = more?.ifConditionFails ?? 'retry';
     if (!MEANINGS.includes(meaning))
       throw new Error(`${file}: ifConditionFails is "${meaning}", but it must be one of ${MEANINGS.join(', ')}.`);
     const { Item, Key, ExpressionAttributeValues: values } = input;
-    const item = nameItem(group, action, input.TableName, Item ?? Key ?? {});
     // Marshalled now, so that a value DynamoDB cannot hold fails on the handler's own line.
     const marshalled = {
       Item: Item && storable(Item, 'Item'),
       Key: Key && storable(Key, 'Key'),
       ExpressionAttributeValues: values && storable(values, 'ExpressionAttributeValues'),
     };
-    // Only a move needs the item that refused it. The writer could take any other for its own lost response.
-    const ReturnValuesOnConditionCheckFailure = more?.move && 'ALL_OLD';
+    const { item, key } = locateItem(group, action, input.TableName, marshalled.Item ?? marshalled.Key ?? {});
+    // The item that refuses a write says why a move failed, and whether a race was lost.
+    const ReturnValuesOnConditionCheckFailure = input.ConditionExpression && 'ALL_OLD';
     const write = { [action]: { ...input, ...marshalled, ReturnValuesOnConditionCheckFailure } };
-    const entry = { ...more, write, item, bytes: sizeOf(write) };
+    const entry = { ...more, write, item, key, bytes: sizeOf(write) };
     if (collected.some((earlier) => earlier.item === item)) {
       throw new Unwritable(`${file}: tx has two writes to ${item}, but a transaction allows one per item. Merge them.`);
     }
@@ -122,14 +140,20 @@ export function openTx(group: GroupTopology, incoming: Envelope, services: Store
     collected.push(entry);
   }
 
+  function move(machine: StateMachine, input: MoveInput): void {
+    // The expression's placeholders would not tell the user which field is refused.
+    storable(input.set ?? {}, 'set');
+    add('Update', moveWrite(file, machine, input), { move: { machine, input: { ...input, set: undefined } } });
+  }
+
   return {
     tx: {
-      put: (input, options) => add('Put', input, options),
-      update: (input, options) => add('Update', input, options),
-      delete: (input, options) => add('Delete', input, options),
-      check: (input, options) => add('ConditionCheck', input, options),
-      move: (machine, input) => add('Update', moveWrite(file, machine, input), { move: { machine, input } }),
-      publish,
+      put: whileOpen('put', (input, options) => add('Put', input, options)),
+      update: whileOpen('update', (input, options) => add('Update', input, options)),
+      delete: whileOpen('delete', (input, options) => add('Delete', input, options)),
+      check: whileOpen('check', (input, options) => add('ConditionCheck', input, options)),
+      move: whileOpen('move', move),
+      publish: whileOpen('publish', publish),
     },
     close() {
       closed = true;
@@ -138,26 +162,9 @@ export function openTx(group: GroupTopology, incoming: Envelope, services: Store
     async outboxWrites() {
       if (published.length === 0) return [];
       const { row, writes } = await createOutbox(services).prepare(published, { source: group.group });
-      return writes.map((write, at) => ({ write, item: `outbox (${row.id}, ${at})`, bytes: sizeOf(write) }));
+      return writes.map((write, at) => ({ write, item: `outbox (${row.id}, ${at})`, key: {}, bytes: sizeOf(write) }));
     },
   };
-}
-
-/** Refuses locally what IAM would refuse deployed. */
-function nameItem(
-  group: GroupTopology,
-  action: keyof Write,
-  TableName: string | undefined,
-  attributes: Record<string, unknown>,
-): string {
-  const [name, table] = Object.entries(group.tables).find(([, table]) => table.name === TableName) ?? [];
-  if (!table)
-    throw new Error(`${group.file}: tx names the table "${TableName}". Add it to uses, and take its name from tables.`);
-  if (table.access === 'read' && action !== 'ConditionCheck') {
-    throw new Error(`${group.file}: tx writes to ${name}, but uses.${name} is "read". Make it "write".`);
-  }
-  const keys = [table.partitionKey, ...(table.sortKey ? [table.sortKey] : [])];
-  return `${name} (${keys.map((key) => `${key.name} ${JSON.stringify(String(attributes[key.name]))}`).join(', ')})`;
 }
 
 function refusePastLimits(file: string, collected: Collected[], published: EncodedMessage[]): void {

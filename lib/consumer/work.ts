@@ -3,9 +3,11 @@ import type { Budget } from '../core/attempts.ts';
 import type { Early } from '../core/held.ts';
 import type { Marker } from '../core/marker.ts';
 import type { KeyedJob } from '../core/next-marker.ts';
+import type { PastRun } from './after-commit-tickets.ts';
 import type { Route } from './definition.ts';
 import type { Outcome, Run } from './events.ts';
 import type { Invocation } from './invocation.ts';
+import type { ItemRead } from './item-reads.ts';
 import type { Collected } from './tx.ts';
 
 /** One message on its way through the steps, which fill in the optional parts. */
@@ -23,6 +25,42 @@ export interface Work {
   collected: Collected[];
   /** The entities that were moved ahead of the commit. */
   moved: string[];
+  /** What the handler read through `db`. */
+  reads: ItemRead[];
+  /** Aborted when something that the handler did not await fails, or uses `tx` late. It stops a commit not yet sent. */
+  spoiled: AbortController;
+  /** Of each marker that it tried to commit. */
+  commitTokens: string[];
+  past: PastRun;
+  /** Says that the steps are over. */
+  end(): void;
+}
+
+export function startWork(
+  invocation: Invocation,
+  job: KeyedJob,
+  { route, payload }: Pick<Work, 'route' | 'payload'>,
+): Work {
+  const commitTokens: string[] = [];
+  let end = (): void => {};
+  const ended = new Promise<string[]>((resolve) => {
+    end = () => resolve(commitTokens);
+  });
+  return {
+    invocation,
+    job,
+    route,
+    payload,
+    claimed: false,
+    budget: { spent: 0, attempts: [] },
+    collected: [],
+    moved: [],
+    reads: [],
+    spoiled: new AbortController(),
+    commitTokens,
+    past: { envelope: job.envelope, markerKey: job.markerKey, commitTokens: ended },
+    end,
+  };
 }
 
 /** The message may have crashed the function, so it must wait until it can run alone. */
@@ -31,7 +69,13 @@ export interface Suspect {
   crashes: number;
 }
 
-export type StepResult = Outcome | Suspect | { outcome: 'early'; early: Early };
+/** Another writer changed the item between the handler's read and its commit. */
+export interface LostRace {
+  outcome: 'lost-race';
+  entity: string;
+}
+
+export type StepResult = Outcome | Suspect | LostRace | { outcome: 'early'; early: Early };
 
 export type Step = MiddlewareObj<Work, StepResult, unknown>;
 

@@ -1,3 +1,4 @@
+import { digest } from './digest.ts';
 import type { Envelope } from './envelope.ts';
 import { clip, type ErrorReport } from './error-report.ts';
 import type { Failure } from './queue-message.ts';
@@ -117,6 +118,20 @@ export function opened(held: Held, failure: Failure, now: number, early?: Early)
       compensation: held.compensation ?? (compensable ? { status: 'pending', at: now } : undefined),
     },
     { at: now, action: held.failure ? 'reopened' : 'opened', note: failure.error.message },
+  );
+}
+
+export const incompleteTicketId = (envelopeId: string): string => digest(envelopeId, 'incomplete');
+
+/** One more failure after the same commit. The error lists as many as fit, and the history has each. */
+export function alsoIncomplete(held: Held, { at, error }: Failure): Held {
+  const failure = held.failure && {
+    ...held.failure,
+    error: { ...held.failure.error, message: clip(`${held.failure.error.message}\n${error.message}`, 4_000) },
+  };
+  return recorded(
+    { ...held, status: 'open', replay: undefined, failure },
+    { at, action: 'also failed', note: error.message },
   );
 }
 

@@ -1,7 +1,7 @@
 import type { Seconds } from './duration.ts';
 import type { Envelope } from './envelope.ts';
 import type { ErrorReport } from './error-report.ts';
-import type { Purpose } from './marker.ts';
+import type { Delivery, Purpose } from './marker.ts';
 import type { Failure } from './queue-message.ts';
 
 /** One reason to run a message's handler: a delivery, a replay, a wake-up or a compensation. */
@@ -12,11 +12,13 @@ export interface Job {
   delays: readonly Seconds[];
   /** How often SQS has delivered the message or its nudge. */
   receiveCount: number;
+  /** Set if invocation middleware has work to do after the commit. */
+  delivery?: Delivery;
   /** Nothing has seen this message before, so `'commit'` mode need not claim. */
   fresh: boolean;
   replay?: { id: string; confirmed: boolean };
-  /** For the replay of a conflict: its failure. The handler runs only if the key is no longer that one. */
-  conflict?: Failure;
+  /** The failure of a ticket whose key has committed. Only a conflict runs again, and only under another key. */
+  committed?: Failure;
   /** For a message that came early: when its wait began, and whether it has become a ticket over it. */
   waited?: { since: number; overdue: boolean };
   /** For a compensation: why the message was given up. */

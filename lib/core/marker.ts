@@ -5,6 +5,12 @@ import type { Attempt, Failure } from './queue-message.ts';
 
 export type Purpose = 'handle' | 'compensate';
 
+/** One receive of an SQS message. */
+export interface Delivery {
+  sqsMessageId: string;
+  receiveCount: number;
+}
+
 /**
  * All that is known of one business key.
  *
@@ -48,6 +54,8 @@ export interface Marker extends Item {
   moved?: string[];
   /** The moves that were made although others of their message could not be. */
   movesMade?: string[];
+  /** The delivery that committed, if invocation middleware had yet to run after it. */
+  delivery?: Delivery;
   /** Why the commit wrote nothing else. */
   skipped?: string;
 }

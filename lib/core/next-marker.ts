@@ -65,6 +65,7 @@ export function nextMarker(
         movesMade: undefined,
         tickets: undefined,
         earlierTickets: kept.tickets,
+        delivery: job.delivery,
         expiresAt,
       });
     case 'dead':

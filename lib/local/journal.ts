@@ -1,8 +1,8 @@
 import type { ConsumerEvent } from '../consumer/events.ts';
-import type { Held } from '../core/held.ts';
+import { type Held, incompleteTicketId } from '../core/held.ts';
 
-/** `waiting`: still in its queue when the run was stopped. */
-export type MessageOutcome = 'handled' | 'duplicate' | 'dead-letter' | 'parked' | 'filtered' | 'waiting';
+/** `incomplete`: handled, but something failed after its commit. `waiting`: still in its queue at the end. */
+export type MessageOutcome = 'handled' | 'incomplete' | 'duplicate' | 'dead-letter' | 'parked' | 'filtered' | 'waiting';
 
 export interface MessageReport {
   /** Only in a run of several groups. */
@@ -27,6 +27,8 @@ export interface Entry {
   events: ConsumerEvent[];
   /** Its ticket or parked record, at the end of the run. */
   held?: Held;
+  /** The ticket for what failed after its commit. */
+  incomplete?: Held;
 }
 
 export interface Journal {
@@ -64,7 +66,12 @@ export function createJournal(): Journal {
       steps.push({ at, entry, event });
     },
     close(records) {
-      for (const held of records) add({ group: held.group, id: held.id, tag: held.envelope.tag }).held = held;
+      const owners = new Map(entries.map((entry) => [`${entry.group}#${incompleteTicketId(entry.id ?? '')}`, entry]));
+      for (const held of records) {
+        const owner = owners.get(`${held.group}#${held.id}`);
+        if (owner) owner.incomplete = held;
+        else add({ group: held.group, id: held.id, tag: held.envelope.tag }).held = held;
+      }
     },
   };
 }
@@ -81,10 +88,11 @@ export function reportMessage(entry: Entry, start: number): MessageReport {
   };
 }
 
-export function outcomeOf({ id, events, held }: Entry): MessageOutcome {
+export function outcomeOf({ id, events, held, incomplete }: Entry): MessageOutcome {
   const ended = (outcome: MessageOutcome): boolean =>
     events.some((event) => event.outcome === outcome && !event.compensation);
   if (id === undefined) return 'filtered';
+  if (incomplete) return 'incomplete';
   // A message can be delivered again after it was handled, and handled after it was given up.
   if (ended('handled')) return 'handled';
   if (ended('dead-letter') || held?.failure) return 'dead-letter';

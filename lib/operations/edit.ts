@@ -12,7 +12,7 @@ import type { Body, TicketRef } from './operations.ts';
 import { bodySchema, groupNamed } from './requests.ts';
 import { readTicket } from './show.ts';
 import type { Stage } from './stage.ts';
-import { act, signed, unlessStatus } from './ticket-actions.ts';
+import { act, INCOMPLETE, signed, unlessStatus } from './ticket-actions.ts';
 
 export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise<{ key: string }> {
   const { bodies } = stage.services;
@@ -41,7 +41,7 @@ export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise
 
 function whyNotEditable(held: Held): string | undefined {
   if (awaitsCompensation(held)) return 'Its compensation has yet to run, and needs the body that failed. Wait for it.';
-  return unlessStatus(held, 'open');
+  return held.failure?.reason === 'incomplete' ? INCOMPLETE : unlessStatus(held, 'open');
 }
 
 async function readEdit(stage: Stage, held: Held, bytes: Uint8Array): Promise<{ key: string } | { refusal: string }> {

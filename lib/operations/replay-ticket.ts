@@ -10,7 +10,7 @@ import { hasReceipt, receiptWrite } from './replay-store.ts';
 import { topicCopy } from './republish.ts';
 import { GONE, leftSelection } from './selection.ts';
 import type { Stage } from './stage.ts';
-import { type Acted, act, signed, unlessStatus } from './ticket-actions.ts';
+import { type Acted, act, INCOMPLETE, signed, unlessStatus } from './ticket-actions.ts';
 
 type Run = Pick<ReplayRun, 'request' | 'startedAt'>;
 
@@ -29,6 +29,7 @@ export async function judge(stage: Stage, { request, startedAt }: Run, { group, 
   if (!held) return { skipped: GONE };
   const skipped = unlessStatus(held, 'open') ?? leftSelection(held, selection);
   if (skipped) return { skipped };
+  if (held.failure?.reason === 'incomplete') return { skipped: INCOMPLETE };
   // Another desk has just tried it, or it was parked behind a ticket that this run resolved.
   if ('filter' in selection && (held.failure?.at ?? 0) > startedAt)
     return { skipped: 'It failed after this replay began.' };

@@ -15,6 +15,8 @@ export type Action = (held: Held) => Held | string;
 
 export type Acted = 'changed' | 'vetoed' | { skipped: string };
 
+export const INCOMPLETE = 'Its key has committed, so it cannot run again. Make up for what failed, and discard it.';
+
 export function unlessStatus({ status }: Held, needed: Held['status']): string | undefined {
   return status === needed ? undefined : `It is ${status}, not ${needed}.`;
 }

@@ -73,7 +73,7 @@ export async function invoke(target: Consumer | string, options: InvokeOptions):
     const messages = messagesOf((project.consumers[0] as LoadedConsumer).consumer, options);
     const write = (line: string): number => logs.push(JSON.parse(line));
     const { report, journal } = await invokeGroup(project, messages, { ...options, write });
-    const tickets = journal.entries.flatMap(({ held }) => ticketOf(held));
+    const tickets = journal.entries.flatMap(({ held, incomplete }) => [held, incomplete].flatMap(ticketOf));
     return { ...report, tickets, logs };
   } finally {
     project.restoreEnvironment();

@@ -1,7 +1,7 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { PermanentError } from '../../lib/index.ts';
 import { fail, points, totalPoints } from '../support/groups.ts';
-import { startHarness } from '../support/harness.ts';
+import { START, startHarness } from '../support/harness.ts';
 
 async function run(middleware, then?, options?) {
   const shop = await startHarness([points({ middleware, retry: { max: 1 }, ...options }, then)], {
@@ -40,22 +40,86 @@ test('message middleware cannot swallow an error, and so commit half of a handle
 });
 
 test.each([
-  ['answers early', [{ before: ({ event }) => Object.assign(event.payload, { cents: 20 }) }]],
-  ["swallows another's error", [{ onError: () => 'fine' }, { before: () => fail() }]],
-])('message middleware that %s does not pass for the handler', async (_, message) => {
-  const shop = await run({ message });
-  expect(await shop.tickets()).toMatchObject([
-    { failure: { error: { message: expect.stringContaining('kept the handler from running') } } },
-  ]);
+  ['answers early', { message: [{ before: ({ event }) => event.payload }] }, 'kept the handler from running'],
+  [
+    'answers early for the batch',
+    { invocation: [{ before: () => ({ batchItemFailures: [] }) }] },
+    'kept the handler from running',
+  ],
+  ["swallows another's error", { message: [{ onError: () => 'fine' }, { before: () => fail() }] }, 'boom'],
+  ['fails after the handler', { message: [{ after: async () => fail() }] }, 'boom'],
+  ['swallows the error of an after', { message: [{ after: () => fail() }, { onError: () => 'fine' }] }, 'boom'],
+  [
+    'fails after an after that returns a value',
+    { message: [{ after: () => fail() }, { after: () => 'sent' }] },
+    'boom',
+  ],
+])('middleware that %s lets nothing commit, and a ticket says why', async (_, middleware, cause) => {
+  const shop = await run(middleware);
+  expect(await totalPoints(shop)).toBe(0);
+  expect(await shop.tickets()).toMatchObject([{ failure: { error: { message: expect.stringContaining(cause) } } }]);
 });
 
-test.each([
-  ['answers early', () => ({ batchItemFailures: [] })],
-  ['throws', () => fail()],
-])('invocation middleware that %s acknowledges nothing', async (_, misbehave) => {
+test('invocation middleware that throws before the batch acknowledges nothing', async () => {
   let batches = 0;
-  const shop = await run({ invocation: [{ before: () => (batches++ === 0 ? misbehave() : undefined) }] });
-  expect([batches, await totalPoints(shop)]).toEqual([2, 10]);
+  const shop = await run({ invocation: [{ before: () => void (batches++ === 0 && fail()) }] });
+  expect([batches, await totalPoints(shop), await shop.held()]).toEqual([2, 10, []]);
+});
+
+describe("when invocation middleware's after does not finish", () => {
+  /** Of 12 orders, one is given up and one is sent twice. The hook fails in the first delivery of each batch. */
+  async function expectTickets(hooks, cause, prepare = (_) => {}) {
+    const middleware = { invocation: hooks(() => shop) };
+    const poison = ({ orderId }) => orderId === 'A12' && Promise.reject(new PermanentError('bad'));
+    const shop = await startHarness([points({ middleware, timeout: '4s' }, poison)]);
+    prepare(shop);
+    const orders = Array.from({ length: 12 }, (_, at) => `A${at + 1}`);
+    for (const orderId of [...orders, 'A1']) await shop.send('PAID', { orderId });
+    await shop.runUntilIdle();
+
+    const tickets = (await shop.tickets()).filter(({ failure }) => failure.reason === 'incomplete');
+    expect(await totalPoints(shop)).toBe(110);
+    expect(tickets.map(({ envelope }) => JSON.parse(envelope.body.text).orderId).sort()).toEqual(
+      orders.slice(0, 11).sort(),
+    );
+    for (const { failure } of tickets) expect(failure.error.message).toMatch(cause);
+  }
+  const firstTime =
+    (act) =>
+    ({ event }) =>
+      event.Records[0].attributes.ApproximateReceiveCount === '1' ? act() : undefined;
+
+  test('because it throws, each message that committed is an incomplete ticket', () =>
+    expectTickets(() => [{ after: async () => fail('bulk write') }], /bulk write/));
+
+  test('so it is when other middleware swallows the error', () =>
+    expectTickets(
+      () => [{ after: () => fail('bulk write') }, { onError: () => ({ batchItemFailures: [] }) }],
+      /bulk write/,
+    ));
+
+  test('so it is when the hook hangs', () =>
+    expectTickets(
+      (shop) => [{ after: () => new Promise(() => setImmediate(() => shop().clock.advanceTo(START + 3_000))) }],
+      /still running at the timeout/,
+    ));
+
+  test('so it is when the function dies in the hook', () =>
+    expectTickets(
+      (shop) => [{ after: firstTime(() => shop().platformFor('test-dev-group-points').exit()) }],
+      /may not have run/,
+    ));
+
+  test('so it is when the tickets cannot be stored at first', () =>
+    expectTickets(
+      () => [{ after: firstTime(() => fail('bulk write')) }],
+      /bulk write|may not have run/,
+      (shop) =>
+        shop.faults.fail(
+          { action: 'PutItem', when: ({ Item }) => Item.held && shop.clock.now() === START },
+          { name: 'Down' },
+        ),
+    ));
 });
 
 test('log lines carry the group, key, message ID and attempt, and secrets are read by name', async () => {

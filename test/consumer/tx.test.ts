@@ -112,14 +112,6 @@ test('99 writes fit', async () => {
   expect([total, (await shop.tables()).stock.length]).toEqual([10, 100]);
 });
 
-test('a write after the handler has returned throws, since it would be lost', async () => {
-  let late = () => {};
-  await run((tx, tables) => {
-    late = () => tx.put({ TableName: tables.stock, Item: { sku: 'late' } });
-  });
-  expect(late).toThrow(/tx was used after the handler returned/);
-});
-
 test('a write that DynamoDB refuses does not fail the messages that share its transaction', async () => {
   const shop = await startHarness([
     points({ uses, retry: { max: 0 } }, ({ orderId }, { tx, tables }) => {

@@ -1,5 +1,5 @@
 import { withFailure } from '../../core/attempts.ts';
-import type { Early } from '../../core/held.ts';
+import type { ErrorReport } from '../../core/error-report.ts';
 import { RACED, untilWritten } from '../../store/until-written.ts';
 import { afterOvertaken, writeMarker } from '../marker-writes.ts';
 import { entityOf, meaningOf, moveId } from '../refusal.ts';
@@ -14,6 +14,7 @@ export const commit: Step = {
 };
 
 async function tryCommit(work: Work, collected: Collected[], skipped?: string): Promise<StepResult | typeof RACED> {
+  work.spoiled.signal.throwIfAborted();
   const moved = [...work.moved, ...collected.filter(({ move }) => move).map(entityOf)];
   const written = await writeMarker(work, work.budget, { state: 'committed', moved, skipped }, collected);
   if (written === 'written') return { outcome: work.job.purpose === 'handle' ? 'handled' : 'compensated', skipped };
@@ -26,7 +27,17 @@ async function tryCommit(work: Work, collected: Collected[], skipped?: string): 
     case 'some-fit':
       return makeMoves(work, meaning.fitting);
     case 'early':
-      return releaseEarly(work, meaning.early);
+      return releaseFree(
+        work,
+        { name: 'Early', message: meaning.early.description },
+        { outcome: 'early', early: meaning.early },
+      );
+    case 'lost-race':
+      return releaseFree(
+        work,
+        { name: 'LostRace', message: meaning.description },
+        { outcome: 'lost-race', entity: meaning.entity },
+      );
     case 'failure':
       throw meaning.error;
   }
@@ -44,10 +55,10 @@ async function makeMoves(work: Work, fitting: Collected[]): Promise<StepResult |
   return RACED;
 }
 
-async function releaseEarly(work: Work, early: Early): Promise<StepResult | typeof RACED> {
-  const error = { name: 'Early', message: early.description };
+/** Gives the key back with no attempt spent and no delay. */
+async function releaseFree(work: Work, error: ErrorReport, result: StepResult): Promise<StepResult | typeof RACED> {
   if (work.run) work.run.error = error;
   const until = work.invocation.services.clock.now();
   const written = await writeMarker(work, withFailure(work.budget, error, true), { state: 'waiting', until });
-  return written === 'written' ? { outcome: 'early', early } : (afterOvertaken(work) ?? RACED);
+  return written === 'written' ? result : (afterOvertaken(work) ?? RACED);
 }

@@ -1,0 +1,40 @@
+import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import { processBatch } from './batch.ts';
+import type { Batch } from './batch-steps.ts';
+import { HandlerSkipped, throughMiddleware } from './user-middleware.ts';
+
+/** The user's middleware has a chain of its own, inside ours, so nothing that it does can acknowledge a message. */
+export async function processInMiddleware({ invocation, records, settled }: Batch): Promise<undefined> {
+  const { consumer, group, lambdaContext, deadline, incomplete, commits } = invocation;
+  const middleware = consumer.options.middleware?.invocation ?? [];
+  let processed = false;
+  const process = async (): Promise<SQSBatchResponse> => {
+    await processBatch(invocation, records, settled);
+    processed = true;
+    const failed = records.filter((record) => settled.get(record) !== null);
+    return { batchItemFailures: failed.map(({ messageId }) => ({ itemIdentifier: messageId })) };
+  };
+  if (middleware.length === 0) return void (await process());
+
+  const event: SQSEvent = { Records: structuredClone(records) };
+  const chain = throughMiddleware(group.file, middleware, [event, lambdaContext], process);
+  const timedOut = deadline.overrun.then(() => {
+    if (processed) throw new Error(`${group.file}: invocation middleware was still running at the timeout.`);
+    return chain;
+  });
+  try {
+    await Promise.race([chain, timedOut]);
+  } catch (error) {
+    if (error instanceof HandlerSkipped)
+      return void (await processBatch({ ...invocation, refusal: error }, records, settled));
+    if (!processed) throw error;
+    for (const run of commits) incomplete.report(run, error);
+    // A message that comes back finds its own delivery in the marker, and gets its ticket then.
+    if (!(await incomplete.flush())) throwBack(settled);
+  }
+  return undefined;
+}
+
+function throwBack(settled: Batch['settled']): void {
+  for (const [record, until] of settled) if (until === null) settled.delete(record);
+}
