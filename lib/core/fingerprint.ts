@@ -9,7 +9,12 @@ export function errorPattern({ error, key }: Pick<Failure, 'error' | 'key'>): st
     .replace(/"[^"]*"|(?<!\w)'[^']*'|`[^`]*`|\bhttps?:\/\/\S+|[\w.+-]+@[\w.-]+/g, '…')
     .replace(/[\w.:-]*\d(?:[\w.:-]*\w)?/g, '…')
     .replace(/[\p{L}\p{N}_-]+/gu, (word) => (words.has(word) && word.length > 2 ? '…' : word));
-  return `${error.name}: ${pattern}`;
+  // A host that refuses at two addresses has the fault of one that refuses at three.
+  const clauses = pattern
+    .replaceAll('; and … more', '')
+    .split('; ')
+    .filter((clause, at, all) => !all[at - 1]?.endsWith(clause));
+  return `${error.name}: ${clauses.join('; ')}`;
 }
 
 /** The same for like errors, although their IDs and numbers differ. */

@@ -31,7 +31,9 @@ test('message middleware can change the payload', async () => {
 
 test('message middleware can turn an error into a permanent one', async () => {
   const shop = await run({ message: [{ onError: () => Promise.reject(new PermanentError('mapped')) }] }, () => fail());
-  expect(await shop.tickets()).toMatchObject([{ failure: { reason: 'permanent', error: { message: 'mapped' } } }]);
+  expect(await shop.tickets()).toMatchObject([
+    { failure: { reason: 'permanent', error: { message: 'mapped: boom' } } },
+  ]);
 });
 
 test('message middleware cannot swallow an error, and so commit half of a handler', async () => {
