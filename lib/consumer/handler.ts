@@ -4,7 +4,7 @@ import type { Platform } from '../aws/platform.ts';
 import type { GroupTopology } from '../core/group-topology.ts';
 import { createConsumerMetrics } from '../monitoring/consumer-metrics.ts';
 import { createEmitter } from '../monitoring/emf.ts';
-import { createDocumentClient } from '../store/business-values.ts';
+import { createDocumentClient } from '../store/document-client.ts';
 import { createStores } from '../store/stores.ts';
 import { createIncompleteTickets } from './after-commit-tickets.ts';
 import { processInMiddleware } from './batch-middleware.ts';

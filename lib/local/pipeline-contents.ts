@@ -6,6 +6,7 @@ import type { Marker } from '../core/marker.ts';
 import type { Chore, Due } from '../held/due.ts';
 import type { HeldItem } from '../held/held-item.ts';
 import type { Stage } from '../operations/stage.ts';
+import { fromStoredNumber } from '../store/stored-number.ts';
 
 // These scan, so they are for local runs only.
 
@@ -17,7 +18,7 @@ async function scan<T>({ services }: Stage, TableName: string, IndexName?: strin
     { client: services.table.client },
     { TableName, IndexName, ConsistentRead: !IndexName },
   )) {
-    rows.push(...(page.Items ?? []).map((item) => unmarshall(item) as T));
+    rows.push(...(page.Items ?? []).map((item) => unmarshall(item, { wrapNumbers: fromStoredNumber }) as T));
   }
   return rows;
 }

@@ -15,7 +15,8 @@ import { InputError } from '../core/errors.ts';
 import type { GroupTopology, QueueTopology } from '../core/group-topology.ts';
 import type { IndexTopology, KeySchema, TableTopology } from '../core/table-topology.ts';
 import type { Topology } from '../core/topology.ts';
-import { type Attributes, toAttributes } from '../store/marshalling.ts';
+import { toBusinessAttributes } from '../store/business-values.ts';
+import type { Attributes } from '../store/marshalling.ts';
 import { isRejection } from '../store/writer.ts';
 
 export interface AwsClientConfigs {
@@ -119,18 +120,18 @@ function keySchema({ partitionKey, sortKey }: KeySchema): KeySchemaElement[] {
 }
 
 async function putRow(client: DynamoDBClient, table: TableTopology, row: object, place: string): Promise<void> {
-  const unusable = ({ message }: Error): InputError =>
-    new InputError(`${place} cannot be stored: ${message.replace(/\.$/, '')}. Correct the row, or remove it.`);
   let Item: Attributes;
   try {
-    Item = toAttributes(row);
+    Item = toBusinessAttributes(row, 'row');
   } catch (error) {
-    throw unusable(error as Error);
+    throw new InputError(`${place} cannot be stored: ${(error as Error).message}`);
   }
   const { Attributes: replaced } = await client
     .send(new PutItemCommand({ TableName: table.name, Item, ReturnValues: 'ALL_OLD' }))
     .catch((error) => {
-      throw isRejection(error) ? unusable(error) : error;
+      if (!isRejection(error)) throw error;
+      const cause = error.message.replace(/\.$/, '');
+      throw new InputError(`${place} cannot be stored: ${cause}. Correct the row, or remove it.`);
     });
   if (replaced) throw new InputError(`${place} has the key of an earlier row. Merge the two, or remove one.`);
 }

@@ -3,9 +3,9 @@ import { marshall } from '@aws-sdk/util-dynamodb';
 
 export type Attributes = Record<string, AttributeValue>;
 
-/** New each time, since the document client changes the options that it is given. */
 export const marshallOptions = (): { removeUndefinedValues: boolean } => ({ removeUndefinedValues: true });
 
+/** For Splashdown's own values. A user's go through `toBusinessAttributes`. */
 export function toAttributes(values: object): Attributes {
   return marshall(values, marshallOptions());
 }

@@ -19,7 +19,7 @@ test.each([
   [{ price: [good] }, /"price", which is not a table.*prices/],
   [{ prices: [good, { sku: 'b' }] }, /Row 2 of prices .*Missing the key day/],
   [{ prices: [{ ...good, day: 'one' }] }, /Row 1 of prices .*mismatch for key day/],
-  [{ prices: [{ ...good, since: new Date(0) }] }, /Row 1 of prices .*Unsupported type/],
+  [{ prices: [{ ...good, since: new Date('never') }] }, /Row 1 of prices .*row.since is an invalid Date/],
   [{ prices: [good, { ...good, cents: 1 }] }, /Row 2 of prices has the key of an earlier row/],
 ])('rows that cannot be stored are named: %j', async (rows, message) => {
   await expect(provision(topology, await start(), rows)).rejects.toMatchObject({
