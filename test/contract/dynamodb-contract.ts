@@ -67,6 +67,19 @@ export function dynamoDbContract(start: () => Promise<BackEnd>, differences: Dif
     expect(await get('versioned')).toBeUndefined();
   });
 
+  test('a sum is exact, or refused past 38 digits', async () => {
+    const add = (N) =>
+      db.updateItem({
+        ...at('long sum'),
+        UpdateExpression: 'ADD amount :n',
+        ExpressionAttributeValues: { ':n': { N } },
+        ReturnValues: 'ALL_NEW',
+      });
+    await add(`${'1'.repeat(36)}.98`);
+    expect(await refusal(add('0.001'))).toBe('ValidationException');
+    expect((await add('0.01')).Attributes.amount.N).toBe(`${'1'.repeat(36)}.99`);
+  });
+
   test('a failed condition returns the item in its way, if asked', async () => {
     await put('old', { v: 7 });
     const blocked = { ...at('old'), ConditionExpression: 'attribute_not_exists(pk)', ...RETURN_OLD };
