@@ -1,11 +1,8 @@
-import { stringify } from 'lossless-json';
+import { convertValue } from '../core/convert-value.ts';
+import { jsonFormat } from '../core/json-format.ts';
 
-/** JSON for whatever DynamoDB holds: big integers keep their digits, sets become arrays and bytes base64. */
+/** JSON for a report, with every digit of what DynamoDB holds. A figure that JSON lacks, such as NaN, is null. */
 export function jsonText(value: unknown, indent = 0): string {
-  return stringify(value, (_, part) => plain(part), indent || undefined) ?? 'null';
-}
-
-function plain(part: unknown): unknown {
-  if (part instanceof Set) return [...part];
-  return part instanceof Uint8Array ? Buffer.from(part).toString('base64') : part;
+  const format = jsonFormat(() => 'null', indent);
+  return convertValue(value, '', format);
 }

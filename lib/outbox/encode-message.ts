@@ -1,8 +1,10 @@
-import { stringify } from 'lossless-json';
+import { inspect } from 'node:util';
+import { bytesOf, whyNotUnicode } from '../core/convert-value.ts';
 import { DAY_MS } from '../core/duration.ts';
 import { MAX_BODY_BYTES } from '../core/envelope.ts';
 import { clip } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
+import { toJsonBody } from '../core/json-format.ts';
 import type { EncodedMessage, OutgoingMessage } from '../core/outgoing-message.ts';
 import { isSystemTopic, RESERVED_PROPERTIES } from './reserved-names.ts';
 
@@ -18,7 +20,7 @@ export function encodeMessage(message: OutgoingMessage, now: number): EncodedMes
     topic,
     tag: tag === '' ? undefined : tag,
     key: [key].flat(),
-    properties: { ...properties },
+    properties: copyProperties(properties),
     messageGroup,
     deliverAt,
     body: encodeBody(message.body),
@@ -30,20 +32,23 @@ export function encodeMessage(message: OutgoingMessage, now: number): EncodedMes
 }
 
 function encodeBody(body: unknown): Uint8Array {
-  const bytes =
-    body instanceof Uint8Array ? Buffer.from(body) : Buffer.from(typeof body === 'string' ? body : toJson(body));
+  const given = bytesOf(body);
+  const bytes = given ? Buffer.from(given) : Buffer.from(bodyText(body));
   if (bytes.length === 0) throw new InputError('The body is empty, but RocketMQ needs at least one byte. Send {}.');
   if (bytes.length <= MAX_BODY_BYTES) return bytes;
   throw new InputError(`The body has ${bytes.length} bytes, but RocketMQ takes 4 MiB. Send a reference to it instead.`);
 }
 
-/** A bigint becomes a bare number, as Java's consumers expect of a long. */
-function toJson(body: unknown): string {
-  try {
-    return stringify(body) ?? '';
-  } catch (cause) {
-    throw new InputError(`The body cannot be written as JSON (${cause}). Does it contain itself?`, { cause });
-  }
+function bodyText(body: unknown = ''): string {
+  if (typeof body !== 'string') return toJsonBody(body, 'body');
+  checkUnicode('The body', body);
+  return body;
+}
+
+/** Spreading a Map would give no properties, and spreading text one for each letter. */
+function copyProperties(properties: OutgoingMessage['properties']): Record<string, string> {
+  if (Object.prototype.toString.call(properties ?? {}) === '[object Object]') return { ...properties };
+  throw new InputError(`properties is ${shown(properties)}, but it must be an object. Use Object.fromEntries().`);
 }
 
 function checkNames({ topic, tag, key }: EncodedMessage): void {
@@ -104,8 +109,14 @@ function checkText(what: string, value: string): void {
   if (/\p{Cc}/u.test(value)) {
     throw new InputError(`${what} is ${shown(value)}, but RocketMQ refuses control characters. Encode or remove them.`);
   }
+  checkUnicode(what, value);
+}
+
+function checkUnicode(what: string, text: string): void {
+  const problem = whyNotUnicode(text);
+  if (problem) throw new InputError(`${what} ${problem}`);
 }
 
 function shown(value: unknown): string {
-  return typeof value === 'string' ? JSON.stringify(clip(value, 80)) : clip(String(value), 80);
+  return typeof value === 'string' ? JSON.stringify(clip(value, 80)) : clip(inspect(value), 80);
 }

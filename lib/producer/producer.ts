@@ -1,5 +1,3 @@
-import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import { DynamoDBDocumentClient } from '@aws-sdk/lib-dynamodb';
 import { createBodyStore } from '../aws/body-store.ts';
 import type { Platform } from '../aws/platform.ts';
 import { type Duration, toSeconds } from '../core/duration.ts';
@@ -11,9 +9,8 @@ import { createOutbox } from '../outbox/outbox.ts';
 import { createOutcomes } from '../outbox/outcomes.ts';
 import { hasProblem } from '../rocketmq/broker-error.ts';
 import { connectionTo } from '../rocketmq/connection.ts';
-import { marshallOptions } from '../store/marshalling.ts';
 import { openStateTable } from '../store/state-table.ts';
-import { type DocumentWrite, toDocumentWrite } from './document-writes.ts';
+import { type DocumentWrite, fromDocumentWrite, toDocumentWrite } from './document-writes.ts';
 import type { ProducerSettings } from './producer-settings.ts';
 import { createTopicSenders } from './topic-senders.ts';
 import { sendInTransaction } from './transactional-send.ts';
@@ -49,7 +46,6 @@ export function producerOn(
   const services = { table: openStateTable(platform), bodies: createBodyStore(platform), clock, log };
   const outbox = createOutbox(services);
   const outcomes = createOutcomes(services);
-  const db = DynamoDBDocumentClient.from(new DynamoDBClient(platform.aws), { marshallOptions: marshallOptions() });
   const connection = connectionTo(broker, platform.readSecret);
   const timeoutMs = toSeconds(timeout) * 1_000;
   const encode = (message: OutgoingMessage): EncodedMessage => encodeMessage(message, clock.now());
@@ -103,7 +99,8 @@ export function producerOn(
       if (message.messageGroup !== undefined || message.deliverAt !== undefined) {
         throw new InputError('A transactional message has no messageGroup and no deliverAt. Use outbox() for those.');
       }
-      return sendInTransaction({ ...services, source, db, outbox, outcomes, halfSenders }, message, writes);
+      const marshalled = writes.map((write, at) => fromDocumentWrite(write, `writes[${at}]`));
+      return sendInTransaction({ ...services, source, outbox, outcomes, halfSenders }, message, marshalled);
     },
 
     close: async () => void (await Promise.all([senders.close(), halfSenders.close()])),

@@ -1,16 +1,15 @@
 import { randomUUID } from 'node:crypto';
-import { type DynamoDBDocumentClient, TransactWriteCommand } from '@aws-sdk/lib-dynamodb';
+import { TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
 import { MINUTE_MS } from '../core/duration.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
 import type { Outbox, Prepared } from '../outbox/outbox.ts';
 import type { Outcomes, PublisherServices } from '../outbox/outcomes.ts';
 import type { HalfMessage, HalfSender } from '../rocketmq/transactions.ts';
-import { type DocumentWrite, toDocumentWrite } from './document-writes.ts';
+import type { Write } from '../store/writer.ts';
 import type { TopicSenders } from './topic-senders.ts';
 
 export interface TransactionServices extends PublisherServices {
   source: string;
-  db: DynamoDBDocumentClient;
   outbox: Outbox;
   outcomes: Outcomes;
   halfSenders: TopicSenders<HalfSender>;
@@ -23,7 +22,7 @@ const STANDBY_MS = 15 * MINUTE_MS;
 export async function sendInTransaction(
   services: TransactionServices,
   message: EncodedMessage,
-  writes: readonly DocumentWrite[],
+  writes: readonly Write[],
 ): Promise<{ messageId: string }> {
   const { outbox, outcomes, clock, log, source } = services;
   const standby = await outbox.prepare([message], { source, notBefore: clock.now() + STANDBY_MS });
@@ -43,16 +42,16 @@ export async function sendInTransaction(
 }
 
 async function commitLocally(
-  { db, outcomes, log }: TransactionServices,
+  { table, outcomes, log }: TransactionServices,
   id: string,
   half: HalfMessage,
-  writes: readonly DocumentWrite[],
+  writes: readonly Write[],
   standby: Prepared,
 ): Promise<void> {
   // Last, so that the caller's cancellation reasons keep their positions.
-  const ours = [outcomes.committedWrite(id, standby.row.id), ...standby.writes].map(toDocumentWrite);
+  const ours = [outcomes.committedWrite(id, standby.row.id), ...standby.writes];
   try {
-    await db.send(new TransactWriteCommand({ TransactItems: [...writes, ...ours] }));
+    await table.client.send(new TransactWriteItemsCommand({ TransactItems: [...writes, ...ours] }));
   } catch (error) {
     try {
       // An error does not prove that nothing was written, or that nothing will be.

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
+import { NumberValue } from '@aws-sdk/lib-dynamodb';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { systemClock } from '../../lib/core/clock.ts';
 import { startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
@@ -79,6 +80,22 @@ test('a transaction whose writes are refused throws their error, and its message
   await producer.transaction({ topic: 'TX', body: 'last' }, [order('A2')]);
   expect(texts(await read('TX', 2)).sort()).toEqual(['first', 'last']);
   expect((await items()).map(({ outcome }) => outcome).sort()).toEqual(['committed', 'committed', 'rolled-back']);
+});
+
+test('a transaction writes and sends exact values, and names one that cannot be stored', async () => {
+  const { producer, order, orders, read } = await start();
+  const values = { amount: NumberValue.from('12345678901234567.25'), long: 2n ** 63n, at: new Date(0) };
+  const put = (orderId, fields) => ({ Put: { ...order(orderId).Put, Item: { orderId, ...fields } } });
+  await expect(
+    producer.transaction({ topic: 'TX', body: 'never' }, [order('A0'), put('A1', { amount: Number.NaN })]),
+  ).rejects.toThrow('writes[1].Put.Item.amount is NaN');
+  await producer.transaction({ topic: 'TX', body: values }, [put('A2', { ...values, constructor: 'Acme' })]);
+
+  const at = '1970-01-01T00:00:00.000Z';
+  expect(await orders()).toEqual([{ orderId: 'A2', ...values, at, constructor: 'Acme' }]);
+  expect(texts(await read('TX', 1))).toEqual([
+    `{"amount":12345678901234567.25,"long":9223372036854775808,"at":"${at}"}`,
+  ]);
 });
 
 test('a transaction whose answer was lost succeeds', async () => {
