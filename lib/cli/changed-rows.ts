@@ -5,7 +5,8 @@ import { colors, safe } from './terminal.ts';
 
 type Row = Record<string, unknown>;
 
-const shown = (value: unknown): string => (value === undefined ? '(none)' : clip(jsonText(value), 200));
+const textOf = (row: Row, name: string): string => (Object.hasOwn(row, name) ? jsonText(row[name]) : '(none)');
+const shown = (row: Row, name: string): string => clip(textOf(row, name), 200);
 
 /** A line for each row that was added (+), changed (~) or removed (-). */
 export function changedRows({ partitionKey, sortKey }: KeySchema, before: Row[], after: Row[]): string[] {
@@ -18,9 +19,9 @@ export function changedRows({ partitionKey, sortKey }: KeySchema, before: Row[],
     const [old, row] = [was.get(key), is.get(key)];
     if (!row) return [colors.red(safe(`- ${key}`))];
     const changes = Object.keys({ ...old, ...row })
-      .filter((name) => !keyNames.includes(name) && (!old || jsonText(old[name]) !== jsonText(row[name])))
+      .filter((name) => !keyNames.includes(name) && (!old || textOf(old, name) !== textOf(row, name)))
       .sort()
-      .map((name) => `${name} ${old ? `${shown(old[name])} → ` : ''}${shown(row[name])}`);
+      .map((name) => `${name} ${old ? `${shown(old, name)} → ` : ''}${shown(row, name)}`);
     if (!old) return [colors.green(safe(`+ ${[key, ...changes].join(', ')}`))];
     return changes.length > 0 ? [colors.yellow(safe(`~ ${[key, ...changes].join(', ')}`))] : [];
   });

@@ -1,4 +1,3 @@
-import { parse, stringify } from 'lossless-json';
 import { InputError } from '../core/errors.ts';
 import { inputName, readText } from '../project/read-lines.ts';
 
@@ -11,6 +10,11 @@ export interface JsonValue {
 
 const MAX_BYTES = 64 * 1024 * 1024;
 const MAX_VALUES = 100_000;
+/** Matched before anything else, so that what lies inside a string is left alone. */
+const STRING = /"[^"\\]*(?:\\.[^"\\]*)*"?/.source;
+const STRUCTURE = new RegExp(`${STRING}|[[\\]{},]`, 'g');
+const SPACE = new RegExp(`(${STRING})|\\s+`, 'g');
+const NUMBER_KEY = new RegExp(`${STRING}|([{,]\\s*)(-?\\d[\\d.eE+-]*)(?=\\s*:)`, 'g');
 
 /** The values of `--data`, or else of a file, or else of standard input. */
 export async function readJsonValues({ data, file }: { data?: string; file?: string }): Promise<JsonValue[]> {
@@ -29,6 +33,11 @@ export async function readJsonValues({ data, file }: { data?: string; file?: str
   return splitJsonValues(name, text);
 }
 
+/** For a line of `--messages`, whose body is a string. A payload is never parsed here, since that would round it. */
+export function parseMessage({ json }: JsonValue): unknown {
+  return JSON.parse(withQuotedKeys(json));
+}
+
 /** The text holds one value, an array of them, or one on each line. */
 export function splitJsonValues(name: string, text: string): JsonValue[] {
   const mistake = mistakeIn(text);
@@ -39,15 +48,19 @@ export function splitJsonValues(name: string, text: string): JsonValue[] {
 
 function splitDocument(name: string, json: string): JsonValue[] {
   if (!json.startsWith('[')) return [{ place: name, json }];
-  refuseTooMany(name, JSON.parse(json).length);
-  try {
-    return (parse(json) as unknown[]).map((item, at) => ({
-      place: `${name}, item ${at + 1}`,
-      json: `${stringify(item)}`,
-    }));
-  } catch (error) {
-    throw new InputError(`${name}: ${(error as Error).message}. Correct it, or put each value on its own line.`);
+  // The text is cut, and not parsed and written again, so each item keeps its spelling and the order of its fields.
+  const values: JsonValue[] = [];
+  let depth = 0;
+  let start = 1;
+  for (const { 0: token, index } of json.matchAll(STRUCTURE)) {
+    if (token === '[' || token === '{') depth++;
+    if (token === ']' || token === '}') depth--;
+    if (depth > 1 || (depth === 1 && token !== ',')) continue;
+    const item = json.slice(start, index).replace(SPACE, '$1');
+    if (item) refuseTooMany(name, values.push({ place: `${name}, item ${values.length + 1}`, json: item }));
+    start = index + 1;
   }
+  return values;
 }
 
 function splitLines(name: string, text: string, documentMistake: string): JsonValue[] {
@@ -57,16 +70,22 @@ function splitLines(name: string, text: string, documentMistake: string): JsonVa
     if (!json) continue;
     const mistake = mistakeIn(json);
     // If not even the first line is a value, this is one document, and its own mistake says more.
-    if (mistake && values.length === 0) throw notJson(`${name}${lineOf(documentMistake, text)}`, documentMistake);
+    if (mistake && values.length === 0)
+      throw notJson(`${name}${lineOf(documentMistake, withQuotedKeys(text))}`, documentMistake);
     if (mistake) throw notJson(`${name}:${at + 1}`, mistake);
     refuseTooMany(name, values.push({ place: `${name}:${at + 1}`, json }));
   }
   return values;
 }
 
+/** fastjson writes a map's number keys bare, as in `{501:2}`. A body like that is passed on as it is. */
+function withQuotedKeys(json: string): string {
+  return json.replace(NUMBER_KEY, (whole, before?: string, key?: string) => (key ? `${before}"${key}"` : whole));
+}
+
 function mistakeIn(json: string): string | undefined {
   try {
-    JSON.parse(json);
+    JSON.parse(withQuotedKeys(json));
     return undefined;
   } catch (error) {
     return (error as SyntaxError).message;

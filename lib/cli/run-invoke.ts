@@ -5,7 +5,7 @@ import { invokeGroup } from '../local/invoke.ts';
 import { prepareLocally } from '../local/local-project.ts';
 import { loadGroup } from '../project/load-group.ts';
 import type { LoadedConsumer } from '../project/project.ts';
-import { readJsonValues } from './json-input.ts';
+import { parseMessage, readJsonValues } from './json-input.ts';
 import { localLog, withOutputAsLog } from './local-log.ts';
 import { printRun } from './print-run.ts';
 import { note } from './terminal.ts';
@@ -35,7 +35,7 @@ export async function runInvoke(groupOrFile: string, options: InvokeOptions): Pr
 async function readInput(consumer: Consumer, { tag, data, file, messages }: InvokeOptions): Promise<InputMessage[]> {
   if (messages !== undefined) {
     const values = await readJsonValues({ file: messages });
-    return values.map(({ place, json }) => toInputMessage(place, JSON.parse(json), () => chooseTag(consumer, tag)));
+    return values.map((line) => toInputMessage(line.place, parseMessage(line), () => chooseTag(consumer, tag)));
   }
   const chosen = chooseTag(consumer, tag);
   const values = await readJsonValues({ data, file });

@@ -11,7 +11,7 @@ import { findRoot } from '../project/project.ts';
 import { type Connection, connectionTo, plainConnection } from '../rocketmq/connection.ts';
 import { openSender } from '../rocketmq/sender.ts';
 import { connect, type StageOptions } from './connect.ts';
-import { readJsonValues } from './json-input.ts';
+import { parseMessage, readJsonValues } from './json-input.ts';
 import { note, print, printJson, progress, safe } from './terminal.ts';
 
 interface SendOptions extends StageOptions {
@@ -53,9 +53,10 @@ export async function runSend(topic: string, options: SendOptions): Promise<void
 async function readMessages(topic: string, options: SendOptions): Promise<EncodedMessage[]> {
   const { tag = '', data, file, messages } = options;
   const values = await readJsonValues({ data, file: messages ?? file });
-  return values.map(({ place, json }) => {
+  return values.map((value) => {
+    const { place, json } = value;
     const input: InputMessage =
-      messages === undefined ? { tag, body: Buffer.from(json) } : toInputMessage(place, JSON.parse(json), () => tag);
+      messages === undefined ? { tag, body: Buffer.from(json) } : toInputMessage(place, parseMessage(value), () => tag);
     const message = {
       topic,
       tag: input.tag,

@@ -1,6 +1,5 @@
-import { stringify } from 'safe-stable-stringify';
 import type { Clock } from '../core/clock.ts';
-import { reportError } from '../core/error-report.ts';
+import { logLine } from './log-line.ts';
 
 export type LogFields = Record<string, unknown>;
 
@@ -23,7 +22,7 @@ export function createLog(write: (line: string) => void, clock: Clock): Log {
     const at = (level: string) => (message: string, fields?: LogFields) => {
       if (LEVELS.indexOf(level) < least) return;
       const line = { ...fields, ...shared, level, timestamp: new Date(clock.now()).toISOString(), message };
-      write(stringify(line, (_, value) => (value instanceof Error ? reportError(value) : value)) ?? '');
+      write(logLine(line));
     };
     return {
       debug: at('DEBUG'),

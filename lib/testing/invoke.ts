@@ -2,11 +2,11 @@ import type { Consumer } from '../consumer/definition.ts';
 import type { Duration } from '../core/duration.ts';
 import { InputError } from '../core/errors.ts';
 import type { Held } from '../core/held.ts';
+import { toJsonBody } from '../core/json-format.ts';
 import type { Failure } from '../core/queue-message.ts';
 import { SETTINGS_FILE } from '../core/topology.ts';
 import { chooseTag, type InputMessage, payloadBody, toInputMessage } from '../local/input-message.ts';
 import { invokeGroup } from '../local/invoke.ts';
-import { jsonText } from '../local/json-text.ts';
 import { prepareLocally } from '../local/local-project.ts';
 import type { RunReport } from '../local/run-report.ts';
 import { loadGroup } from '../project/load-group.ts';
@@ -90,13 +90,15 @@ function messagesOf(consumer: Consumer, { tag, data, messages }: InvokeOptions):
   if ((data === undefined) === (messages === undefined)) throw new InputError('invoke takes either data or messages.');
   const tagOf = (): string => chooseTag(consumer, tag);
   const fromMessage = ({ body, ...message }: TestMessage, at: number): InputMessage => {
-    const sent = typeof body === 'string' || body instanceof Uint8Array ? body : jsonText(body);
+    const isSent = body === undefined || typeof body === 'string' || body instanceof Uint8Array;
+    const sent = isSent ? body : toJsonBody(body, `messages[${at}].body`);
     return toInputMessage(`messages[${at}]`, { ...message, body: sent }, tagOf);
   };
-  const fromPayload = (payload: unknown, at: number): InputMessage => ({
-    tag: tagOf(),
-    body: payload instanceof Uint8Array ? payload : payloadBody(`data[${at}]`, jsonText(payload), consumer.options),
-  });
+  const fromPayload = (payload: unknown, at: number): InputMessage => {
+    const place = `data[${at}]`;
+    if (payload instanceof Uint8Array) return { tag: tagOf(), body: payload };
+    return { tag: tagOf(), body: payloadBody(place, toJsonBody(payload, place), consumer.options) };
+  };
   return messages?.map(fromMessage) ?? [data].flat().map(fromPayload);
 }
 

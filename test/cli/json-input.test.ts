@@ -11,6 +11,9 @@ test.each([
   [`[\r\n  ${ORDER},\r\n  ${ORDER}\r\n]\r\n`, [ORDER, ORDER]],
   [`\r\n${ORDER}\r\n\r\n${ORDER}\r\n`, [ORDER, ORDER]],
   ['[1]\n[2]', ['[1]', '[2]']],
+  ['[{"b": 1E+3, "2": "a, ] \\" b"}, [[], 0.10]]', ['{"b":1E+3,"2":"a, ] \\" b"}', '[[],0.10]']],
+  ['{"qty":{501:2,-7:1}}\n{"qty":{}}', ['{"qty":{501:2,-7:1}}', '{"qty":{}}']],
+  ['[{501:2},{"a":1,"a":2}]', ['{501:2}', '{"a":1,"a":2}']],
 ])('every shape gives the values with their digits as written: %j', (text, values) => {
   expect(split(text)).toEqual(values);
 });
@@ -24,6 +27,11 @@ test.each([
   [JSON.stringify(Array(100_001).fill(1)), 'over 100,000 messages'],
 ])('unusable input names its place: %#', (text, message) => {
   expect(() => split(text)).toThrow(message);
+});
+
+test('a body of 4 MiB that is all escapes is read', () => {
+  const body = JSON.stringify({ text: '"'.repeat(2 ** 21 - 8) });
+  expect(split(`[${body}]`)[0] === body).toBe(true);
 });
 
 test('a file past the limit is refused', async () => {

@@ -1,8 +1,8 @@
-import { parse, stringify } from 'lossless-json';
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Body, TicketDetail } from '../../../operations/operations.ts';
 import { Card } from '../components/card.tsx';
+import { indentJson } from '../indent-json.ts';
 import { formatNumber } from '../wording.ts';
 
 /** A browser takes seconds to lay out megabytes. */
@@ -34,7 +34,10 @@ export function BodyCard({ ticket: { body, editedBody, message } }: { ticket: Ti
 function BodyText({ body, exact }: { body: Body; exact: boolean }): VNode {
   const whole = 'text' in body ? body.text : body.base64;
   const start = whole.slice(0, SHOWN_CHARACTERS);
-  const shown = useMemo(() => (exact || 'base64' in body ? start : indented(start)), [start, exact]);
+  const shown = useMemo(
+    () => (exact || 'base64' in body ? start : indentJson(start, 3 * SHOWN_CHARACTERS)),
+    [start, exact],
+  );
   if (whole === '') return <p class="muted">The body is empty.</p>;
   return (
     <>
@@ -47,15 +50,4 @@ function BodyText({ body, exact }: { body: Body; exact: boolean }): VNode {
       )}
     </>
   );
-}
-
-/** `JSON.parse` would round a 64-bit ID, and the operator would look up the wrong order. */
-function indented(text: string): string {
-  try {
-    const result = stringify(parse(text), undefined, 2) ?? text;
-    // Deep nesting can grow it a thousandfold.
-    return result.length > 3 * SHOWN_CHARACTERS ? text : result;
-  } catch {
-    return text;
-  }
 }
