@@ -5,7 +5,7 @@ export class PermanentError extends Error {
   override name = 'PermanentError';
 }
 
-/** `tx` refuses a write. The mistake is the handler's, so the message is given up but not compensated. */
+/** `tx` or `db` refuses what it was given. The mistake is the handler's, so the message is given up but not compensated. */
 export class Unwritable extends PermanentError {}
 
 /** Thrown by a handler to pick the next delay. It spends an attempt like any other error. */

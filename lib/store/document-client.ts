@@ -1,7 +1,7 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { DynamoDBDocumentClient } from '@aws-sdk/lib-dynamodb';
 import type { AwsClientConfig } from '../aws/platform.ts';
-import { InputError, PermanentError } from '../core/errors.ts';
+import { InputError, Unwritable } from '../core/errors.ts';
 import { toBusinessAttribute, toBusinessAttributes } from './business-values.ts';
 import { fromStoredNumber } from './stored-number.ts';
 
@@ -44,7 +44,7 @@ function marshallInput(input: object, places: ValuePlaces): unknown {
   try {
     return marshallPart(input, places, '');
   } catch (error) {
-    throw error instanceof InputError ? new PermanentError(`db: ${error.message}`) : error;
+    throw error instanceof InputError ? new Unwritable(`db: ${error.message}`) : error;
   }
 }
 

@@ -1,5 +1,6 @@
 import { GetCommand } from '@aws-sdk/lib-dynamodb';
 import { expect, test } from 'vitest';
+import { stateMachine } from '../../lib/index.ts';
 import { points, totalPoints } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
 
@@ -103,6 +104,33 @@ test.each([
 ])('%s: a ticket names the cause, and nothing is written', async (_, message, writes) => {
   const { failure, total } = await run(writes);
   expect([failure.error.message, total]).toEqual([expect.stringMatching(message), 0]);
+});
+
+test.each([
+  [{}, 'Item.sku is missing'],
+  [{ sku: '' }, 'Item.sku is empty'],
+  [{ sku: 7 }, 'Item.sku is not text'],
+  [{ sku: '茶'.repeat(700) }, 'Item.sku has more than 2048 bytes'],
+  [{ sku: 'tea', price: Number.NaN }, 'Item.price is NaN'],
+])('an item that can never be stored is a ticket at once, with no compensation (%#)', async (Item, cause) => {
+  const put = (_, { tx, tables }) => tx.put({ TableName: tables.stock, Item });
+  const shop = await startHarness([points({ uses }, put, () => {})]);
+  await shop.send('PAID', { orderId: 'A1' });
+  await shop.runUntilIdle();
+  const [{ failure, compensation }] = await shop.tickets();
+  expect([failure.attempts.length, failure.error.message, compensation]).toEqual([
+    1,
+    expect.stringContaining(cause),
+    undefined,
+  ]);
+});
+
+test("a move's bad value is named by its field", async () => {
+  const machine = stateMachine({ initial: 'new', moves: { new: [] } });
+  const { failure } = await run((tx, tables) =>
+    tx.move(machine, { TableName: tables.stock, Key: { sku: 'cup' }, to: 'new', set: { price: Number.NaN } }),
+  );
+  expect(failure.error.message).toContain('set.price is NaN');
 });
 
 test('99 writes fit', async () => {
