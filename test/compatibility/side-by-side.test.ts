@@ -1,0 +1,85 @@
+import { PutItemCommand } from '@aws-sdk/client-dynamodb';
+import { marshall } from '@aws-sdk/util-dynamodb';
+import { expect, test } from 'vitest';
+import { PermanentError, stateMachine } from '../../lib/index.ts';
+import { readState } from '../../lib/local/pipeline-contents.ts';
+import { fail, points, totalPoints } from '../support/groups.ts';
+import { startHarness } from '../support/harness.ts';
+
+// During a deploy, the functions of the first release run beside these. This is what they accept and do.
+const FIRST_RELEASE = {
+  reasons: ['permanent', 'exhausted', 'unreadable', 'compensated', 'impossible', 'overdue', 'undeliverable', 'broker'],
+  messageFields: ['id', 'messageId', 'bornAt', 'bridgedAt', 'bodyDigest'],
+};
+
+/** Makes each kind of ticket that the first release lacks or treats otherwise, and keeps what was sent to SQS. */
+async function everyNewTicket() {
+  const lifecycle = stateMachine({ initial: 'created', moves: { created: ['paid'], paid: [] }, wait: '1m' });
+  const after = ({ event }) => void (event.Records[0].body.includes('incomplete') && fail());
+  const options = { uses: { accounts: 'write', orders: 'write' }, middleware: { invocation: [{ after }] } };
+  const handle = ({ orderId, cents }, { tx, tables }) => {
+    if (orderId === 'overdue') tx.move(lifecycle, { TableName: tables.orders, Key: { orderId }, to: 'paid' });
+    if (orderId === 'unstorable') tx.put({ TableName: tables.orders, Item: { orderId, cents: Number.NaN } });
+    if (cents === 1) throw new PermanentError('bug');
+  };
+  const shop = await startHarness([points(options, handle, () => {})]);
+  const sent = [];
+  shop.faults.waitBefore({ action: 'SendMessage' }, ({ input }) => sent.push(JSON.parse(input.MessageBody)));
+  for (const orderId of ['conflict', 'incomplete', 'overdue', 'unstorable']) {
+    await shop.send('PAID', { orderId });
+    await shop.settle();
+  }
+  await shop.send('PAID', { orderId: 'conflict', cents: 2 });
+  await shop.runUntilIdle();
+  return { shop, sent };
+}
+
+test('nothing is queued or stored that the first release would refuse, or would compensate', async () => {
+  const { shop, sent } = await everyNewTicket();
+  const tickets = await shop.tickets();
+  expect(tickets.map(({ failure }) => failure.reason).sort()).toEqual([
+    'conflict',
+    'incomplete',
+    'overdue',
+    'permanent',
+  ]);
+  expect(tickets.flatMap(({ compensation }) => compensation ?? [])).toEqual([]);
+
+  const failures = sent.flatMap(({ failure }) => failure ?? []);
+  expect(failures).toMatchObject([{ reason: 'permanent', compensable: false }]);
+  expect(FIRST_RELEASE.reasons).toEqual(expect.arrayContaining(failures.map(({ reason }) => reason)));
+  const { items } = await readState(shop.stage);
+  expect(new Set([...sent, ...items].map(({ v }) => v))).toEqual(new Set([1]));
+});
+
+test("a done marker has no list of tickets, all of which the first release's consumer would resolve", async () => {
+  const shop = await startHarness([
+    points({}, ({ cents }) => cents === 1 && Promise.reject(new PermanentError('bug'))),
+  ]);
+  for (const cents of [1, 2]) {
+    await shop.send('PAID', { orderId: 'A1', cents });
+    await shop.settle();
+  }
+  const [marker] = await shop.markers();
+  expect([marker.state, marker.tickets, (await shop.tickets())[0].failure.reason]).toEqual([
+    'done',
+    undefined,
+    'conflict',
+  ]);
+});
+
+test('a marker of the first release, which has no payload digest, makes no conflict but warns of other bytes', async () => {
+  const shop = await startHarness([points()]);
+  await shop.send('PAID', { orderId: 'A1' });
+  await shop.settle();
+  const [{ group, ...marker }] = await shop.markers();
+  const message = Object.fromEntries(FIRST_RELEASE.messageFields.map((field) => [field, marker.message[field]]));
+  const { client, name } = shop.services.table;
+  await client.send(new PutItemCommand({ TableName: name, Item: marshall({ ...marker, message }) }));
+  shop.replace(points(), shop.topology.groups[0]);
+
+  await shop.send('PAID', { orderId: 'A1', cents: 99 });
+  await shop.runUntilIdle();
+  expect([await totalPoints(shop), await shop.held()]).toEqual([10, []]);
+  expect(shop.logs().at(-1)).toMatchObject({ level: 'WARN', key: 'A1', outcome: 'duplicate' });
+});
