@@ -19,6 +19,20 @@ test.each([
     replace: 'for (const { Id } of [...Successful, ...Failed])',
   },
   {
+    name: 'conflicts',
+    breaks: 'nothing lost',
+    file: 'lib/core/conflict.ts',
+    find: 'handled.payloadDigest === undefined',
+    replace: 'true',
+  },
+  {
+    name: 'incomplete tickets',
+    breaks: 'nothing lost',
+    file: 'lib/consumer/batch-middleware.ts',
+    find: 'incomplete.report(run, error)',
+    replace: 'void run',
+  },
+  {
     name: 'the gate',
     breaks: 'in order',
     file: 'lib/consumer/deliver-message.ts',

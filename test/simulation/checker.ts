@@ -10,6 +10,8 @@ export interface Evidence {
   // biome-ignore lint/suspicious/noExplicitAny: read as stored, not through the product's types
   items: any[];
   calls: OutsideCall[];
+  /** The keys that invocation middleware wrote elsewhere. */
+  exported: string[];
   /** Messages that the broker or a queue still holds. */
   undelivered: number;
 }
@@ -25,6 +27,8 @@ const GROUPS = {
   STATES: ['status'],
   PAYMENTS: ['payments'],
   REFUNDS: ['refunds'],
+  EXPORTS: ['export'],
+  ENTRIES: [],
 };
 
 /** For a run that has ended with every bug fixed and every ticket replayed, so that only poison may remain. */
@@ -47,7 +51,19 @@ const heldIn = ({ items }: Evidence, group: string) =>
 function* lost(evidence: Evidence) {
   const { sent, undelivered } = evidence;
   if (undelivered > 0) yield `${undelivered} messages were never delivered`;
-  for (const { topic, tag, key, lane, fate } of sent) {
+  const isTicket = (group: string, reason: string, text: string) =>
+    heldIn(evidence, group).some(
+      ({ status, failure, envelope }) =>
+        status === 'open' && failure.reason === reason && envelope.body.text.includes(text),
+    );
+  for (const { topic, tag, key, lane, fate, cents } of sent) {
+    if (topic === 'EXPORTS' && !evidence.exported.includes(key) && !isTicket('export', 'incomplete', `"${key}"`))
+      yield `${key} was not exported, and has no ticket`;
+    if (topic === 'ENTRIES') {
+      const booked = entriesOf(evidence, 'ledger', 'all').includes(`${key} ${cents}`);
+      if (booked === isTicket('ledger', 'conflict', `"cents":${cents}}`))
+        yield `${key} ${cents}: booked and a conflict, ${booked}`;
+    }
     for (const group of GROUPS[topic]) {
       const effect = { journal: key, status: tag }[group] ?? 'handled';
       if (entriesOf(evidence, group, lane ?? key).includes(effect)) continue;
@@ -69,6 +85,8 @@ function* lost(evidence: Evidence) {
 function* doubled({ effects, calls }: Evidence) {
   for (const { id, entries = [] } of effects) {
     if (new Set(entries).size < entries.length) yield `${id}: ${entries}`;
+    if (id === 'ledger all' && new Set(entries.map((entry) => entry.split(' ')[0])).size < entries.length)
+      yield `${id}: ${entries}`;
     if (entries[0] === 'handled' && entries.includes('compensated')) yield `${id} was compensated after it succeeded`;
   }
   for (const [at, call] of calls.entries()) {

@@ -1,3 +1,4 @@
+import { GetCommand } from '@aws-sdk/lib-dynamodb';
 import * as z from 'zod';
 import type { Clock } from '../../lib/core/clock.ts';
 import { consumer, DependencyError, PermanentError, stateMachine } from '../../lib/index.ts';
@@ -8,7 +9,7 @@ export const FATES = ['fine', 'flaky', 'bug', 'poison'] as const;
 export const OUTAGE = 'the dependency is down';
 export const TIMEOUT_MS = 10_000;
 
-const Work = z.object({ key: z.string(), fate: z.enum(FATES), lane: z.string().optional() });
+const Work = z.object({ key: z.string(), fate: z.enum(FATES), lane: z.string().optional(), cents: z.int().optional() });
 export type Work = z.output<typeof Work>;
 
 /** One call of a handler to the outside world, on the true clock. */
@@ -24,7 +25,7 @@ export interface OutsideCall {
 
 /** Consumers that leave a record of each effect in the table `effects`, and the world that they depend on. */
 export function createShop(clock: Clock) {
-  const world = { fixed: false, down: false, calls: [] as OutsideCall[] };
+  const world = { fixed: false, down: false, calls: [] as OutsideCall[], exported: [] as string[] };
   const shared = {
     timeout: '10s',
     retry: { delays: ['5s', '10s', '20s'] },
@@ -60,6 +61,34 @@ export function createShop(clock: Clock) {
     await clock.sleep(between(5, 1_500));
     call.until = clock.now();
   }
+
+  /** Optimistic locking on one row. */
+  async function book({ key, cents }: Work, { db, tx, tables }) {
+    const Key = { id: 'ledger all' };
+    const { Item } = await db.send(new GetCommand({ TableName: tables.effects, Key, ConsistentRead: true }));
+    const { entries = [], version = 0 } = Item ?? {};
+    tx.put({
+      TableName: tables.effects,
+      Item: { ...Key, entries: [...entries, `${key} ${cents}`], version: version + 1 },
+      ConditionExpression: 'attribute_not_exists(id) OR version = :read',
+      ExpressionAttributeValues: { ':read': version },
+    });
+  }
+
+  /** Gathers an invocation's keys, and writes them elsewhere after its commits. */
+  const gathered = new WeakMap();
+  const bulkWrite = {
+    message: [{ after: ({ event, context }) => void gathered.get(context).push(event.key) }],
+    invocation: [
+      {
+        before: ({ context }) => void gathered.set(context, []),
+        async after({ context }) {
+          if (chance(0.2)) throw new Error('the bulk write failed');
+          world.exported.push(...gathered.get(context));
+        },
+      },
+    ],
+  };
 
   const route = (handle, more = {}) => ({ key: ({ key }: Work) => key, handle, ...more });
   const compensate = ({ key }: Work, context) => record(context, key, 'compensated');
@@ -111,6 +140,19 @@ export function createShop(clock: Clock) {
         tx.move(lifecycle, { TableName: tables.effects, Key: { id: `entity ${key}` }, to: message.tag });
         record(context, key, message.tag);
       }),
+    ),
+    consumer({ ...shared, group: 'ledger', topic: 'ENTRIES' }).on(
+      '*',
+      Work,
+      route((work: Work, context) => {
+        meetFate(work, context);
+        return book(work, context);
+      }),
+    ),
+    consumer({ ...shared, group: 'export', topic: 'EXPORTS', middleware: bulkWrite }).on(
+      '*',
+      Work,
+      route(({ key }: Work, context) => record(context, key, 'handled')),
     ),
     consumer({ ...shared, group: 'payments', topic: 'PAYMENTS', retry: { max: 5 }, breaker: { minimum: 5 } }).on(
       '*',

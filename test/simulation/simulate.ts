@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { createBridgeHandler } from '../../lib/bridge/handler.ts';
 import { createConsumerHandler } from '../../lib/consumer/handler.ts';
 import { MINUTE_MS } from '../../lib/core/duration.ts';
+import { outlivesCommit } from '../../lib/core/held.ts';
 import { settingsSchema } from '../../lib/core/settings.ts';
 import { deriveTopology } from '../../lib/core/topology.ts';
 import { createDrainHandler } from '../../lib/held/drain.ts';
@@ -73,7 +74,8 @@ export async function simulate(seed: number, write: (line: string) => void = () 
   }
   const toFix = async () =>
     (await readState(stage)).held.filter(
-      ({ status, envelope }) => status === 'open' && !JSON.stringify(envelope.body).includes('poison'),
+      ({ status, envelope, failure }) =>
+        status === 'open' && !outlivesCommit(failure) && !JSON.stringify(envelope.body).includes('poison'),
     );
 
   async function story() {
@@ -86,7 +88,7 @@ export async function simulate(seed: number, write: (line: string) => void = () 
     for (const _ of [1, 2])
       void schedule(
         OPERATOR.name,
-        () => ({ group: oneOf(['points', 'stock', 'journal']) }),
+        () => ({ group: oneOf(['points', 'stock', 'journal', 'ledger']) }),
         () => !shop.world.fixed,
       );
 
@@ -105,7 +107,7 @@ export async function simulate(seed: number, write: (line: string) => void = () 
     );
     const undelivered = queues.reduce((sum, { visible, hidden }) => sum + visible + hidden, broker.backlog());
     const [{ effects }, { items }] = [await readTables(stage), await readState(stage)];
-    return { sent, effects, items, undelivered, calls: shop.world.calls };
+    return { sent, effects, items, undelivered, calls: shop.world.calls, exported: shop.world.exported };
   }
 
   const evidence = await run(story());

@@ -46,6 +46,15 @@ export async function sendTraffic(
     inBursts(20, (n) => send('ORDERS', 'PAID', { key: `o${n}`, fate: fateOf() })),
     inBursts(24, (n) => send('STEPS', 'STEP', { key: `s${n}`, fate: fateOf(), lane: oneOf(['x', 'y', 'z']) })),
     inBursts(moves.length, (n) => send('STATES', moves[Number(n)].tag, { key: moves[Number(n)].key, fate: 'fine' })),
+    // Some keys come again with another amount.
+    inBursts(16, (n) =>
+      send('ENTRIES', 'DUE', {
+        key: `e${between(0, 9)}`,
+        fate: oneOf(['fine', 'fine', 'flaky', 'bug']),
+        cents: Number(n),
+      }),
+    ),
+    inBursts(10, (n) => send('EXPORTS', 'DUE', { key: `x${n}`, fate: 'fine' })),
     outage(),
   ]);
   return sent;
