@@ -16,7 +16,7 @@ const STAND_INS: Record<string, string> = {
 
 const READS_VERSION = /^const VERSION = .*package\.json.*$/m;
 
-/** Lets esbuild bundle rocketmq-client-nodejs. */
+/** Lets esbuild bundle rocketmq-client-nodejs, and the ZSTD decoder. */
 export function rocketMqPlugin(): Plugin {
   return {
     name: 'rocketmq-client',
@@ -33,6 +33,10 @@ export function rocketMqPlugin(): Plugin {
         const { version } = JSON.parse(await readFile(join(dirname(path), '../../package.json'), 'utf8'));
         return { contents: source.replace(READS_VERSION, `const VERSION = ${JSON.stringify(version)};`) };
       });
+      // Given fetch, it reads its WebAssembly from a data URL, which loads Node's whole HTTP client at a cold start.
+      build.onLoad({ filter: /[\\/]zstddec\.mjs$/ }, async ({ path }) => ({
+        contents: `const fetch = undefined; ${await readFile(path, 'utf8')}`,
+      }));
     },
   };
 }

@@ -56,9 +56,14 @@ test('the handler gets the same bytes: 1 byte, 1 MiB, 4 MiB, binary, any Unicode
   expect(handled.sort()).toEqual([...plain, ...packed].map(digestBytes).sort());
 });
 
-test('a body that cannot be restored becomes a ticket with its bytes, and its neighbours are handled', async () => {
+test.each([
+  'zlib of 64 MiB',
+  'an LZ4 match of a gigabyte',
+  'a content size in a second ZSTD frame',
+  'long ZSTD matches',
+])('%s becomes a ticket with its bytes, and its neighbours are handled', async (name) => {
   const rig = await startSites([points()]);
-  const bomb = deflateSync(Buffer.alloc(5 * 1024 * 1024));
+  const bomb = BOMBS[name][0]();
   rig.publish('{"orderId":"A"}');
   rig.publish(bomb, { compressed: true });
   rig.publish('{"orderId":"B"}');
@@ -67,11 +72,9 @@ test('a body that cannot be restored becomes a ticket with its bytes, and its ne
   await rig.drained();
   await rig.settle();
   expect(await totalPoints(rig)).toBe(20);
-  expect(await rig.tickets()).toMatchObject([
-    {
-      envelope: { body: { base64: bomb.toString('base64') }, damage: expect.stringContaining('inflates to more than') },
-    },
-  ]);
+  const tickets = await rig.tickets();
+  expect(tickets).toMatchObject([{ envelope: { damage: expect.stringContaining('inflates to more than') } }]);
+  expect(bomb.equals(await rig.services.bodies.read(tickets[0].envelope.body))).toBe(true);
 });
 
 test('the pump recovers in the same run when the broker restarts, and when the proxy forgets its client', async () => {
