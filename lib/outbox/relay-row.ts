@@ -23,7 +23,10 @@ export interface RelayRun extends Services {
 const LEASE_MS = MINUTE_MS;
 /** Until about the next sweep. */
 const PAUSE_MS = 50_000;
-/** A proxy caches routes, so around a restart it can miss one topic and find another. That does not last for this many. */
+/**
+ * A proxy caches routes, so it can miss one topic and find another: around a restart, and for a replay whose topic was
+ * created just now. That does not last for this many.
+ */
 const MISSES_UNTIL_TICKET = 5;
 
 /**
@@ -94,12 +97,12 @@ async function stop(
 ): Promise<unknown> {
   const left = [message, ...rest];
   if (failure === 'outage') return table.write(rows.keeping(row, left, { leaseUntil: 0, misses: undefined }));
-  if (row.replays) return tickets.reopen(row.replays, error, outbox.removal(row));
 
   const misses = (row.misses ?? 0) + 1;
   const later = clock.now() + PAUSE_MS;
   if (failure === 'no-topic' && misses < MISSES_UNTIL_TICKET)
     return table.write(rows.keeping(row, left, { leaseUntil: later, misses }));
+  if (row.replays) return tickets.reopen(row.replays, error, outbox.removal(row));
 
   const waiting = { ...shelved('aside', row.id, later), leaseUntil: 0, misses: undefined, waitsFor: ticketIdOf(row) };
   const holdsOthersUp = rest.length > 0 || message.messageGroup !== undefined;

@@ -77,6 +77,27 @@ test('a topic that stays missing on a broker that is up makes a ticket, which ke
   expect(Buffer.from(await rig.services.bodies.read(envelope.body)).toString()).toBe(large);
 });
 
+test('a replay outlasts the miss that a proxy has cached, and reopens its ticket only if the topic stays missing', async () => {
+  const { broker, replay, runFor, operations, ref } = await withRefusal();
+  const miss = (topic) => {
+    if (topic === 'EVENTS') throw new BrokerError('no-topic', 'There is no topic EVENTS.');
+  };
+  broker.onSend = () => {};
+  broker.onOpen = miss;
+  await replay();
+  await runFor('6m');
+  expect(await operations.show(ref)).toMatchObject({
+    status: 'open',
+    failure: { error: { message: 'There is no topic EVENTS.' } },
+  });
+
+  await replay();
+  broker.onOpen = () => {};
+  await runFor('2m');
+  expect((await operations.show(ref)).status).toBe('resolved');
+  expect(broker.held.slice(2)).toEqual(['bad', 'after', 'same group']);
+});
+
 test('a missing topic makes a ticket too when the user may only read the topics that the stage consumes', async () => {
   const rig = await startOutbox();
   rig.broker.onOpen = (topic) => {
