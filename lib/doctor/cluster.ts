@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import type { Clock } from '../core/clock.ts';
 import { BrokerError, hasProblem, mqadmin } from '../rocketmq/broker-error.ts';
 import type { Connection } from '../rocketmq/connection.ts';
 import { DEAD_LETTER_READER, deadLetterTopic } from '../rocketmq/dead-letters.ts';
@@ -9,6 +10,10 @@ import { judgeGroup, judgeTopic } from './broker-rules.ts';
 import { type Check, check, distinct } from './check.ts';
 
 export type Answer = Inspection | BrokerError;
+
+/** A broker can take 10 s after its start to register its topics, and a proxy repeats a miss for 20 s, and once more. */
+const SETTLE_MS = 35_000;
+const ASK_AGAIN_MS = 2_000;
 
 export function ask(
   connection: Connection,
@@ -21,11 +26,28 @@ export function ask(
   });
 }
 
+/** Asks until the proxy knows the topic, or a broker's start can no longer be why it does not. */
+async function settled(askOnce: () => Promise<Answer>, clock: Clock): Promise<Answer> {
+  const isUnknown = (answer: Answer): boolean =>
+    answer instanceof BrokerError ? answer.problem === 'no-topic' : answer.type === 'UNSPECIFIED';
+  let answer = await askOnce();
+  for (let waited = 0; waited < SETTLE_MS && isUnknown(answer); waited += ASK_AGAIN_MS) {
+    await clock.sleep(ASK_AGAIN_MS);
+    answer = await askOnce();
+  }
+  return answer;
+}
+
 /** The topics and groups of one cluster, through a connection that is known to answer. */
-export async function checkCluster(connection: Connection, site: string, needs: Need[]): Promise<Check[]> {
+export async function checkCluster(
+  connection: Connection,
+  site: string,
+  needs: Need[],
+  clock: Clock,
+): Promise<Check[]> {
   const few = pLimit(8);
   const answered = await Promise.all(
-    needs.map(async (need) => ({ ...need, answer: await few(ask, connection, need) })),
+    needs.map(async (need) => ({ ...need, answer: await settled(() => few(ask, connection, need), clock) })),
   );
   const consumed = answered.filter(({ subscription }) => subscription);
   const groups = [...new Set(consumed.flatMap(({ subscription }) => subscription?.group ?? []))];
@@ -48,7 +70,12 @@ export async function checkCluster(connection: Connection, site: string, needs: 
 function topicChecks({ topic, use, subscription, createTopic }: Need, answer: Answer): Check[] {
   const subject = `topic ${topic}`;
   if (!(answer instanceof BrokerError)) return [judgeTopic(topic, use, answer)];
-  if (answer.problem === 'no-topic') return [check('problem', subject, 'It does not exist.', createTopic)];
+  if (answer.problem === 'no-topic') {
+    const detail =
+      `It has had no route for ${SETTLE_MS / 1_000} s. If "mqadmin clusterList -n NAMESRV" lacks a broker, start that. ` +
+      'Otherwise the topic does not exist.';
+    return [check('problem', subject, detail, createTopic)];
+  }
   // A consumer's other failures are told under its group.
   return subscription ? [] : [check('problem', subject, answer.message)];
 }

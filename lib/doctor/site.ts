@@ -1,4 +1,5 @@
 import type { Platform } from '../aws/platform.ts';
+import { type Clock, systemClock } from '../core/clock.ts';
 import { reportError } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
 import type { BrokerSettings } from '../core/settings.ts';
@@ -15,6 +16,7 @@ export interface SiteContext {
   /** The bridge runs in a VPC, so what this machine cannot reach, it still may. */
   inVpc: boolean;
   production: boolean;
+  clock?: Clock;
 }
 
 /** One entry of `brokers`: its secrets, every endpoint, and then the cluster behind them. */
@@ -41,7 +43,9 @@ export async function checkSite(site: string, broker: BrokerSettings, context: S
   );
   const working = probes.find(({ answer }) => !hasProblem(answer, 'unreachable', 'tls', 'route'));
   const endpoints = probes.map(({ endpoint, answer }) => endpointCheck(endpoint, answer, broker, context.inVpc));
-  const cluster = working ? await checkCluster(working.direct, site, needs) : [skipped('No endpoint could be used.')];
+  const cluster = working
+    ? await checkCluster(working.direct, site, needs, context.clock ?? systemClock)
+    : [skipped('No endpoint could be used.')];
   return [...warnings, ...endpoints, ...cluster];
 }
 

@@ -10,6 +10,7 @@ export function examine(topology: Topology, context: Partial<SiteContext> = {}):
     readSecret,
     inVpc: false,
     production: false,
+    clock: { now: Date.now, sleep: async () => {} },
     ...context,
   });
 }

@@ -39,6 +39,17 @@ test('an empty broker gets every command in one run, safe for a shell', async ()
   ]);
 });
 
+test('a topic whose route comes half a minute after a start is not said to be missing', async () => {
+  const starting = await startEmbeddedBroker({ groups: SOUND.groups });
+  onTestFinished(starting.stop);
+  let now = 0;
+  async function sleep(milliseconds: number) {
+    now += milliseconds;
+    if (now > 32_000) starting.create(SOUND);
+  }
+  expect(faults(await examine(stageAt([starting.endpoint]), { clock: { now: () => now, sleep } }))).toEqual([]);
+});
+
 test('wrong types, order and retries are each found, and a new type keeps the queues', async () => {
   const endpoint = await broker({
     topics: { ORDERS: {}, STEPS: { type: 'FIFO' }, POINTS: { type: 'TRANSACTION' }, PAY: { queues: 2 } },
