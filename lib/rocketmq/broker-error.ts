@@ -6,7 +6,7 @@ export type BrokerProblem =
   | 'tls' // the handshake failed
   | 'route' // the endpoint answers, but the address in its route does not
   | 'credentials' // wrong, or without the permission
-  | 'no-topic'
+  | 'no-topic' // it does not exist, or its broker is down or has just started: a proxy answers alike
   | 'no-group'
   | 'not-orderly' // an ordered consumer on a group that the broker does not keep in order
   | 'filter'
@@ -30,6 +30,7 @@ export function hasProblem(error: unknown, ...problems: BrokerProblem[]): error 
 
 /** The commands that put a broker right. */
 export const mqadmin = {
+  findTopic: (topic: string): string => `mqadmin topicRoute -n NAMESRV -t ${quoted(topic)}`,
   createTopic: (topic: string, type = 'NORMAL'): string =>
     `mqadmin updateTopic -n NAMESRV -c CLUSTER -t ${quoted(topic)} -a +message.type=${type}`,
   createGroup: (group: string, ordered: boolean): string =>

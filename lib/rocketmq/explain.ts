@@ -41,7 +41,11 @@ function explainAnswer(code: number, text: string, { address, topic, group }: Ca
     );
   }
   if (code === Code.TOPIC_NOT_FOUND) {
-    return new BrokerError('no-topic', `${broker} has no topic ${topic}. Create it: ${mqadmin.createTopic(topic)}`);
+    return new BrokerError('no-topic', `${broker} has no route to the topic ${topic}. ${mayPass(topic)}`);
+  }
+  // A proxy that runs apart from its broker caches the type by itself, so it can have the route back and not the type.
+  if (code === Code.MESSAGE_PROPERTY_CONFLICT_WITH_TYPE && text.includes('expected type is UNSPECIFIED')) {
+    return new BrokerError('no-topic', `${broker} knows no type for the topic ${topic}. ${mayPass(topic)}`);
   }
   if (group && (code === Code.CONSUMER_GROUP_NOT_FOUND || /group.*(not exist|not found)/i.test(text))) {
     const command = mqadmin.createGroup(group.name, group.ordered);
@@ -59,6 +63,14 @@ function explainAnswer(code: number, text: string, { address, topic, group }: Ca
     return new BrokerError('refused', `${broker} refused this for the topic ${topic} (${said}).`);
   }
   return new BrokerError('failed', `${broker} failed (${said}).`);
+}
+
+/** One answer cannot show that a topic is missing, and creating one that exists resets its type and its queues. */
+function mayPass(topic: string): string {
+  return (
+    "That is so while the topic's broker is down, and for up to a minute after it starts, so try again. " +
+    `If it lasts, check the name and run splashdown doctor, or ask the name server: ${mqadmin.findTopic(topic)}`
+  );
 }
 
 /** For an error of gRPC's own, where the broker gave no status. */

@@ -47,12 +47,15 @@ export async function openSession<Client extends BaseClient>(
         throw error;
       });
     } catch (error) {
-      // Anything else is the cluster's answer, and another of its proxies would give the same.
-      if (!hasProblem(error, 'unreachable', 'tls', 'route', 'failed')) throw error;
+      // Anything else is the cluster's answer, and another of its proxies would give the same. Routes are
+      // cached by each proxy, so the next one may have a topic that this one lacks.
+      if (!hasProblem(error, 'unreachable', 'tls', 'route', 'failed', 'no-topic')) throw error;
       failures.push(error);
     }
   }
-  throw new BrokerError(failures[0]?.problem ?? 'unreachable', failures.map(({ message }) => message).join('\n'));
+  // A proxy that is down must not hide what the others said of the topic.
+  const telling = failures.find(({ problem }) => problem === 'no-topic') ?? failures[0];
+  throw new BrokerError(telling?.problem ?? 'unreachable', failures.map(({ message }) => message).join('\n'));
 }
 
 async function openAt<Client extends BaseClient>(

@@ -3,8 +3,11 @@ import { deflateSync, gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
 import { consumer } from '../../lib/consumer/definition.ts';
+import { systemClock } from '../../lib/core/clock.ts';
 import { digestBytes } from '../../lib/core/digest.ts';
 import { startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
+import { createMessageStore } from '../../lib/local/broker/message-store.ts';
+import { BOMBS } from '../rocketmq/frames.ts';
 import { journal, points, totalPoints } from '../support/groups.ts';
 import { freePort } from '../support/ports.ts';
 import { newMessage, startRig, textsOf } from './rig.ts';
@@ -146,6 +149,18 @@ test('the bridge fails over to the next endpoint, and the next run goes back to 
   await rig.drained();
   expect(failovers()).toHaveLength(1);
   expect(new Set(textsOf(await rig.takeQueued()))).toEqual(new Set(['nearest', 'other', 'back']));
+});
+
+test('a topic with no route yet costs no message, and the log does not say to create it', async () => {
+  const rig = await startSites([points()]);
+  const broker = await rig.serve({ store: createMessageStore(systemClock), groups: { points: {} } });
+  rig.bridge();
+  await waitFor(() => expect(rig.errors[0]).toMatchObject({ problem: 'no-topic' }));
+  broker.create({ topics: { ORDERS: {} } });
+  broker.store.publish(newMessage('ORDERS', 'late'));
+  await waitFor(() => expect(broker.backlog('points', 'ORDERS')).toBe(0));
+  expect(textsOf(await rig.takeQueued())).toEqual(['late']);
+  expect(JSON.stringify(rig.logs())).not.toMatch(/create it|updateTopic/i);
 });
 
 test('copies from two sites are handled once, and metrics name the site', async () => {

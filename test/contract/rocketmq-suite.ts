@@ -242,8 +242,10 @@ export function describeRocketMq(
       await expect(send('refusing', { body: 'a', ...fields })).rejects.toMatchObject({ problem: 'refused' });
     });
 
-    test('names a missing topic or group, and the command that creates it', async () => {
-      await expect(send('absent', { body: 'a' })).rejects.toThrow(/no topic absent.*mqadmin updateTopic .* -t absent/);
+    test('names a topic with no route and how to look for it, and a missing group and how to create it', async () => {
+      await expect(send('absent', { body: 'a' })).rejects.toThrow(
+        /no route to the topic absent.*try again.*mqadmin topicRoute -n NAMESRV -t absent$/,
+      );
       await expect(subscribe('absent', { group: 'refusing' })).rejects.toMatchObject({ problem: 'no-topic' });
       await expect(subscribe('refusing', { group: 'absent' })).rejects.toThrow(
         /no group absent.*updateSubGroup .* -g absent$/,
