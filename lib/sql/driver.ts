@@ -1,14 +1,28 @@
-/** The guard's row. All three are ASCII, so no character set can change them. */
+import type { Effect } from './sql-text.ts';
+
+/** A row of the guard's table. All three are ASCII, so no character set can change them. */
 export type GuardRow = [group: string, idempotencyKey: string, readableKey: string];
+
+/**
+ * Asked before each of the work's statements is sent. It gives the error to fail the statement with, or else what to
+ * call when the server has answered.
+ */
+export type Admit = (sql: string, effect: Effect) => Error | ((error?: unknown) => void);
 
 /** A connection that is checked out of the user's pool. */
 export interface Session<Connection> {
-  connection: Connection;
+  /** The connection as the work gets it: nothing is sent without `admit`, and it cannot go back to the pool. */
+  lend(admit: Admit): Connection;
   begin(): Promise<unknown>;
   run(statement: string): Promise<unknown>;
   /** False if the row is there. It waits for a transaction that is inserting the same row. */
   insert(row: GuardRow): Promise<boolean>;
-  has(row: GuardRow): Promise<boolean>;
+  /** Those of the groups that have a row for the key. */
+  groupsWith(idempotencyKey: string, groups: readonly string[]): Promise<string[]>;
+  /** Throws unless the server committed. */
+  commit(): Promise<unknown>;
+  /** False if a write stays, because its table has no transactions. */
+  rollBack(): Promise<boolean>;
   /** Throws if the connection is lost. It leaves the transaction open, even a doomed one. */
   ping(): Promise<unknown>;
   /** Returns the connection to the pool as it was found. */
@@ -24,7 +38,14 @@ export interface Driver<Connection> {
   ddl: string;
   connect(): Promise<Session<Connection>>;
   /** What an error says whether or not the connection survived it. A former primary answers, but takes no writes. */
-  diagnose(error: unknown): 'no-table' | 'read-only' | 'too-large' | undefined;
+  diagnose(error: unknown): 'no-table' | 'read-only' | 'too-large' | 'deadlock' | undefined;
   /** Deletes up to `limit` rows, and says how many. */
   deleteOlderThan(seconds: number, limit: number): Promise<number>;
+}
+
+/** The object with some methods replaced. Its other methods call the replacements too. */
+export function overriding<Target extends object>(target: Target, methods: Record<string, unknown>): Target {
+  return new Proxy(target, {
+    get: (_, name) => Reflect.get(Object.hasOwn(methods, name) ? methods : target, name),
+  });
 }

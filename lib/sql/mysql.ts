@@ -2,6 +2,7 @@ import type { Pool as CallbackPool } from 'mysql2';
 import type { Pool, PoolConnection, ResultSetHeader, RowDataPacket } from 'mysql2/promise';
 import type { Driver, Session } from './driver.ts';
 import { createGuard, type Guard } from './guard.ts';
+import { lendMysql } from './mysql-connection.ts';
 
 export const MYSQL_DDL = `CREATE TABLE IF NOT EXISTS splashdown_handled (
   group_name varchar(255) NOT NULL,
@@ -14,16 +15,18 @@ export const MYSQL_DDL = `CREATE TABLE IF NOT EXISTS splashdown_handled (
 
 const INSERT = `INSERT INTO splashdown_handled (group_name, idempotency_key, readable_key, handled_at)
   VALUES (?, ?, ?, UTC_TIMESTAMP())`;
-const SELECT = 'SELECT 1 FROM splashdown_handled WHERE group_name = ? AND idempotency_key = ?';
+const SELECT = 'SELECT group_name FROM splashdown_handled WHERE idempotency_key = ? AND group_name IN (?)';
 const PRUNE = `DELETE FROM splashdown_handled WHERE handled_at < UTC_TIMESTAMP() - INTERVAL ? SECOND
   ORDER BY handled_at, group_name, idempotency_key LIMIT ?`;
 
 const DUPLICATE_ENTRY = 1062;
+const INCOMPLETE_ROLLBACK = 1196;
 const STATUS_AUTOCOMMIT = 2;
 
 const DIAGNOSES: Record<number, ReturnType<Driver<unknown>['diagnose']>> = {
   1146: 'no-table',
   1153: 'too-large',
+  1213: 'deadlock',
   1290: 'read-only',
   1792: 'read-only',
   1836: 'read-only',
@@ -46,8 +49,11 @@ export function mysqlGuard(given: Pool | CallbackPool): Guard<PoolConnection> {
 
 function sessionOf(connection: PoolConnection): Session<PoolConnection> {
   let autocommit = false;
+  // The pool's options may give rows another shape.
+  const rows = async (sql: string, values?: unknown[]): Promise<unknown[][]> =>
+    (await connection.query<RowDataPacket[][]>({ sql, values, rowsAsArray: true, nestTables: false }))[0];
   return {
-    connection,
+    lend: (admit) => lendMysql(connection, admit),
     async begin() {
       const [{ serverStatus }] = await connection.query<ResultSetHeader>('START TRANSACTION');
       autocommit = (serverStatus & STATUS_AUTOCOMMIT) !== 0;
@@ -60,7 +66,12 @@ function sessionOf(connection: PoolConnection): Session<PoolConnection> {
         () => true,
         (error) => (errnoOf(error) === DUPLICATE_ENTRY ? false : Promise.reject(error)),
       ),
-    has: async ([group, key]) => (await connection.query<RowDataPacket[]>(SELECT, [group, key]))[0].length > 0,
+    groupsWith: async (key, groups) => (await rows(SELECT, [key, groups])).map(([group]) => String(group)),
+    commit: () => connection.query('COMMIT'),
+    async rollBack() {
+      const [{ warningStatus }] = await connection.query<ResultSetHeader>('ROLLBACK');
+      return !warningStatus || (await rows('SHOW WARNINGS')).every(([, code]) => Number(code) !== INCOMPLETE_ROLLBACK);
+    },
     ping: () => connection.query('SELECT 1'),
     async release() {
       if (autocommit) await connection.query('SET autocommit = 1');

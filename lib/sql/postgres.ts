@@ -1,6 +1,7 @@
 import type { Pool, PoolClient } from 'pg';
 import type { Driver, Session } from './driver.ts';
 import { createGuard, type Guard } from './guard.ts';
+import { lendPostgres } from './postgres-connection.ts';
 
 export const POSTGRES_DDL = `CREATE TABLE IF NOT EXISTS splashdown_handled (
   group_name varchar(255) COLLATE "C" NOT NULL,
@@ -13,7 +14,7 @@ CREATE INDEX IF NOT EXISTS splashdown_handled_at ON splashdown_handled (handled_
 
 const INSERT = `INSERT INTO splashdown_handled (group_name, idempotency_key, readable_key) VALUES ($1, $2, $3)
   ON CONFLICT DO NOTHING`;
-const SELECT = 'SELECT 1 FROM splashdown_handled WHERE group_name = $1 AND idempotency_key = $2';
+const SELECT = 'SELECT group_name FROM splashdown_handled WHERE idempotency_key = $1 AND group_name = ANY($2)';
 const PRUNE = `DELETE FROM splashdown_handled WHERE (group_name, idempotency_key) IN (
   SELECT group_name, idempotency_key FROM splashdown_handled
   WHERE handled_at < now() - make_interval(secs => $1) LIMIT $2)`;
@@ -47,11 +48,18 @@ function sessionOf(client: PoolClient): Session<PoolClient> {
     if (!destroy) client.off('error', ignore);
   }
   return {
-    connection: client,
+    lend: (admit) => lendPostgres(client, admit),
     begin: () => client.query('BEGIN'),
     run: (statement) => client.query(statement),
     insert: async (row) => (await client.query(INSERT, row)).rowCount === 1,
-    has: async ([group, key]) => (await client.query(SELECT, [group, key])).rowCount === 1,
+    groupsWith: async (key, groups) => (await client.query(SELECT, [key, groups])).rows.map((row) => row.group_name),
+    async commit() {
+      // For a doomed transaction the server raises no error, and only its answer's tag differs.
+      const { command } = await client.query('COMMIT');
+      if (command !== 'COMMIT')
+        throw new Error('PostgreSQL rolled back instead of committing, so nothing was written.');
+    },
+    rollBack: () => client.query('ROLLBACK').then(() => true),
     ping: () => client.query(';'),
     release: async () => giveBack(false),
     destroy: () => giveBack(true),

@@ -7,6 +7,7 @@ import { consumer } from '../../lib/consumer/definition.ts';
 import { digest } from '../../lib/core/digest.ts';
 import { DependencyError, PermanentError } from '../../lib/core/errors.ts';
 import { MYSQL_DDL, mysqlGuard, POSTGRES_DDL, postgresGuard } from '../../lib/sql/index.ts';
+import { invoke } from '../../lib/testing/index.ts';
 import { fail, latch, Paid } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
 import { type SqlServer, startMariaDb, startPostgres } from '../support/sql-servers.ts';
@@ -21,6 +22,8 @@ const DATABASES = [
     rows: ([rows]) => rows,
     readOnly: 'SET SESSION TRANSACTION READ ONLY',
     sleep: 'SELECT SLEEP(600)',
+    mark: '?',
+    ending: ['TRUNCATE TABLE ledger', 'CREATE TABLE extra (a int)', 'LOCK TABLES ledger WRITE', 'SET autocommit = 1'],
   },
   {
     name: 'PostgreSQL',
@@ -31,6 +34,8 @@ const DATABASES = [
     rows: ({ rows }) => rows,
     readOnly: 'SET default_transaction_read_only = on',
     sleep: 'SELECT pg_sleep(600)',
+    mark: '$1',
+    ending: ['END', 'ABORT', "SELECT ';'; COMMIT", 'COMMIT AND CHAIN'],
   },
 ];
 
@@ -42,6 +47,13 @@ const contextFor = (key: string, signal = new AbortController().signal) => ({
 });
 
 const book = (db, cents = 10) => db.query(`INSERT INTO ledger (cents) VALUES (${cents})`);
+
+/** The runner fails on a rejection that nobody listens for. */
+function allowStrayRejections() {
+  const listener = () => {};
+  process.on('unhandledRejection', listener);
+  onTestFinished(() => void process.off('unhandledRejection', listener));
+}
 
 describe.each(DATABASES)('$name', (database) => {
   let server: SqlServer;
@@ -243,18 +255,251 @@ describe.each(DATABASES)('$name', (database) => {
     expect(await ledger()).toEqual([7]);
   });
 
-  test('work that swallows the end of its transaction is not taken for a success', async () => {
-    const { guard } = open();
-    // MariaDB ends a transaction for a deadlock just as for a ROLLBACK. PostgreSQL dooms it for any error.
-    const ending = database.name === 'MariaDB' ? 'ROLLBACK' : 'SELECT * FROM nowhere';
+  test.each(['COMMIT', '/* undo */ rollback', 'START TRANSACTION', ...database.ending])(
+    'work with %s writes nothing, even if it swallows the refusal, and runs whole once it is corrected',
+    async (ending) => {
+      const { guard } = open();
+      const work = async (db) => {
+        await book(db, 1);
+        await db.query(ending).catch(() => {});
+        await book(db, 2);
+      };
+      const error = await guard.once(contextFor('A1'), work).catch((error) => error);
+      expect(error).toBeInstanceOf(PermanentError);
+      expect(error.message).toContain(`"${ending}" would end the transaction`);
+      expect(await ledger()).toEqual([]);
+      expect(await guard.once(contextFor('A1'), book)).toBe('committed');
+    },
+  );
+
+  test('work may use savepoints and temporary tables, and cannot give its connection away', async () => {
+    const { pool, guard } = open(1);
+    let waiting: Promise<unknown>;
     const work = async (db) => {
-      await db.query(ending).catch(() => {});
-      await book(db).catch(() => {});
+      await db.query('CREATE TEMPORARY TABLE scratch (a int)');
+      await db.query('SAVEPOINT mine');
+      await db.query('SELECT * FROM nowhere').catch(() => db.query('ROLLBACK TO SAVEPOINT mine'));
+      db.release();
+      waiting = pool.query('ROLLBACK');
+      await book(db);
     };
-    await expect(guard.once(contextFor('A1'), work)).rejects.toThrow('nothing was written');
-    expect(await ledger()).toEqual([]);
-    await expect(guard.once(contextFor('A1'), (db) => db.query('COMMIT'))).rejects.toThrow(PermanentError);
+    await expect(guard.once(contextFor('B1'), (db) => work(db).then(() => fail()))).rejects.toThrow(/^boom$/);
+    expect(await guard.once(contextFor('A1'), work)).toBe('committed');
+    await waiting;
+    expect(await ledger()).toEqual([10]);
   });
+
+  test.each([
+    ['is still running', (db) => void book(db, 2)],
+    ['fails after another', (db) => void book(db, 2).then(() => db.query('SELECT * FROM nowhere'))],
+    ['comes just after the work has returned', (db) => void process.nextTick(() => book(db, 2))],
+    ['is in forEach(async …)', (db) => [2, 3].forEach(async (cents) => void (await book(db, cents)))],
+  ])('if a statement that nobody awaits %s, nothing is written', async (_, forget) => {
+    allowStrayRejections();
+    const { guard } = open(1);
+    const work = async (db) => {
+      await book(db, 1);
+      forget(db);
+    };
+    await expect(guard.once(contextFor('A1'), work)).rejects.toThrow(/returned before "INSERT INTO ledger.*Await/);
+    expect(await guard.once(contextFor('A1'), book)).toBe('committed');
+    expect(await ledger()).toEqual([10]);
+  });
+
+  test.each([
+    ['a statement', (db) => db.query('SELECT * FROM nowhere'), /nowhere/],
+    ['its own check', (db) => book(db, 2).then(() => fail()), /^boom$/],
+  ])('a branch that nobody awaits and that fails at %s stops the commit', async (_, branch, message) => {
+    allowStrayRejections();
+    const work = async (db) => {
+      const over = latch();
+      void branch(db).finally(over.open);
+      await over.opened;
+      await book(db, 1).catch(() => {});
+    };
+    await expect(open().guard.once(contextFor('A1'), work)).rejects.toThrow(message);
+    expect(await ledger()).toEqual([]);
+  });
+
+  test('a statement after the commit stays out of the next transaction, and its key passes for no duplicate', async () => {
+    const { guard } = open(1);
+    const heard = [];
+    let stale: unknown;
+    await guard.once(
+      { ...contextFor('A1'), [Symbol.for('splashdown.lateWrite')]: (error) => heard.push(error) },
+      (db) => {
+        stale = db;
+        return book(db, 1);
+      },
+    );
+    await guard.once(contextFor('B1'), async (db) => {
+      await expect(book(stale, 2)).rejects.toThrow('came after once() had committed');
+      await book(db, 3);
+    });
+    expect(heard).toMatchObject([{ message: expect.stringContaining('VALUES (2)') }]);
+    await expect(guard.once(contextFor('A1'), book)).rejects.toThrow('Only a part of the work');
+    expect(await ledger()).toEqual([1, 3]);
+  });
+
+  test('a row that an earlier release wrote is a duplicate', async () => {
+    await query(`INSERT INTO splashdown_handled VALUES ('points', '${digest('A1')}', 'A1', '2026-01-01')`);
+    expect(await open().guard.once(contextFor('A1'), book)).toBe('duplicate');
+  });
+
+  test('a decimal that is given as text keeps every digit, also in arithmetic', async () => {
+    const { guard } = open();
+    const { mark } = database;
+    await query('CREATE TABLE accounts (balance decimal(30, 2))');
+    onTestFinished(() => query('DROP TABLE accounts'));
+    const steps = [
+      [`INSERT INTO accounts VALUES (${mark})`, '99999999999999.99', '99999999999999.99'],
+      [`UPDATE accounts SET balance = balance + ${mark}`, '99999999999999.99', '199999999999999.98'],
+      [`UPDATE accounts SET balance = balance-${mark}`, '0.01', '199999999999999.97'],
+      [`UPDATE accounts SET balance = ${mark} * balance`, 3, '599999999999999.91'],
+      [`UPDATE accounts SET balance = balance + ${mark}`, 0.02, '599999999999999.93'],
+      [`UPDATE accounts SET balance = balance + ${mark}`, 9007199254740993n, '9607199254740992.93'],
+    ];
+    const ways = {
+      query: (db, sql, values) => db.query(sql, values),
+      ...(database.name === 'MariaDB' && {
+        execute: (db, sql, values) => db.execute({ sql, values }),
+        prepare: async (db, sql, values) => (await db.prepare(sql)).execute(values),
+        named: (db, sql, [sum]) => db.query({ sql: sql.replace('?', ':sum'), namedPlaceholders: true }, { sum }),
+      }),
+    };
+    for (const [way, send] of Object.entries(ways)) {
+      await query('DELETE FROM accounts');
+      for (const [sql, value, balance] of steps) {
+        await guard.once(contextFor(`${way} ${balance}`), (db) => send(db, sql, [value]));
+        expect(await query('SELECT balance FROM accounts'), `${way}: ${sql}`).toEqual([{ balance }]);
+      }
+    }
+  });
+
+  if (database.name === 'PostgreSQL') {
+    test('work that swallows an error, which dooms its transaction, is not taken for a success', async () => {
+      const work = (db) => book(db).then(() => db.query('SELECT * FROM nowhere').catch(() => {}));
+      await expect(open().guard.once(contextFor('A1'), work)).rejects.toThrow('nothing was written');
+      expect(await ledger()).toEqual([]);
+    });
+
+    test('statements with callbacks and query objects are watched like the others', async () => {
+      const { guard } = open();
+      const ways = [
+        (db, sql) => new Promise((resolve) => db.query(sql, resolve)),
+        (db, sql) => new Promise((resolve) => db.query(new pg.Query(sql)).on('error', resolve).on('end', resolve)),
+      ];
+      for (const [at, send] of ways.entries()) {
+        await expect(guard.once(contextFor(`A${at}`), (db) => send(db, 'COMMIT'))).rejects.toThrow('would end');
+        await guard.once(contextFor(`A${at}`), (db) => send(db, `INSERT INTO ledger VALUES (${at})`));
+      }
+      expect(await ledger()).toEqual([0, 1]);
+    });
+  }
+
+  if (database.name === 'MariaDB') {
+    const calling = async (body: string) => {
+      await query(`CREATE OR REPLACE PROCEDURE settle() BEGIN ${body}; END`);
+      return (db) => book(db, 1).then(() => db.query('CALL settle()'));
+    };
+
+    test('the inner connection and the transaction methods are watched like the others', async () => {
+      const { guard } = open();
+      const ways = [
+        (db) => db.commit(),
+        (db) => db.beginTransaction(),
+        (db) => db.reset(),
+        (db) => db.execute('COMMIT'),
+        (db) => new Promise((resolve) => db.connection.query('COMMIT', resolve)),
+        (db) => db.connection.query('COMMIT').stream().toArray(),
+      ];
+      for (const end of ways) {
+        await expect(guard.once(contextFor('A1'), (db) => book(db).then(() => end(db)))).rejects.toThrow('would end');
+      }
+      expect(await ledger()).toEqual([]);
+      await guard.once(contextFor('A1'), (db) => db.connection.query('SELECT 1').stream().toArray());
+    });
+
+    test('work may catch an error that leaves its transaction open', async () => {
+      const work = (db) => db.query('SELECT * FROM nowhere').catch(() => book(db));
+      expect(await open().guard.once(contextFor('A1'), work)).toBe('committed');
+      expect(await ledger()).toEqual([10]);
+    });
+
+    test.each([
+      ['swallowed', (db) => db.query('UPDATE locks SET n = 1 WHERE id = 2').catch(() => book(db))],
+      ['in a procedure', (db) => db.query('CALL settle()')],
+    ])('a deadlock that is %s writes nothing, and the work runs again', async (_, collide) => {
+      const { pool, guard } = open();
+      await calling('UPDATE locks SET n = 1 WHERE id = 2');
+      await query('CREATE OR REPLACE TABLE locks (id int PRIMARY KEY, n int) SELECT seq AS id FROM seq_1_to_50');
+      const rival = await pool.getConnection();
+      await rival.query('BEGIN');
+      // The server gives up the transaction that has written less.
+      await rival.query('UPDATE locks SET n = 2 WHERE id > 1');
+      const work = async (db) => {
+        await db.query('UPDATE locks SET n = 1 WHERE id = 1');
+        await Promise.all([collide(db), rival.query('UPDATE locks SET n = 2 WHERE id = 1')]);
+      };
+      const error = await guard.once(contextFor('A1'), work).catch((error) => error);
+      await rival.query('ROLLBACK');
+      rival.release();
+      expect(error.message).toMatch(/nothing was written|Deadlock/);
+      expect(error).not.toBeInstanceOf(PermanentError);
+      expect(await guard.once(contextFor('A1'), book)).toBe('committed');
+      expect(await ledger()).toEqual([10]);
+    });
+
+    test('a procedure that stays in the transaction is all or nothing', async () => {
+      const { guard } = open();
+      const work = await calling('INSERT INTO ledger VALUES (2)');
+      await expect(guard.once(contextFor('A1'), (db) => work(db).then(() => fail()))).rejects.toThrow(/^boom$/);
+      expect(await guard.once(contextFor('A1'), work)).toBe('committed');
+      expect(await guard.once(contextFor('A1'), work)).toBe('duplicate');
+      expect(await ledger()).toEqual([1, 2]);
+    });
+
+    test.each([
+      ['commits and then fails', 'DROP TABLE nowhere', [1]],
+      ['commits', 'COMMIT; INSERT INTO ledger VALUES (2)', [1]],
+      ['rolls back and then commits', 'ROLLBACK; INSERT INTO ledger VALUES (2); COMMIT', [2]],
+    ])('a procedure that %s makes a ticket, and is neither repeated nor a duplicate', async (_, body, held) => {
+      const { guard } = open();
+      const work = await calling(body);
+      const group = consumer({ group: 'points', topic: 'ORDERS' }).on('PAID', Paid, {
+        key: (order) => order.orderId,
+        handle: async (_, context) => void (await guard.once(context, work)),
+      });
+      for (const _ of ['first', 'again']) {
+        expect(await invoke(group, { data: { orderId: 'A1' } })).toMatchObject({
+          messages: [{ outcome: 'dead-letter', attempts: [{}] }],
+          tickets: [{ key: 'A1', error: expect.stringContaining('Only a part of the work') }],
+        });
+      }
+      expect(await ledger()).toEqual(held);
+    });
+
+    test('an early commit is found out after a crash, and the operator can let the key pass', async () => {
+      const { guard } = open();
+      const work = await calling('COMMIT');
+      await expect(guard.once(contextFor('A1'), (db) => work(db).then(server.crash))).rejects.toThrow(DependencyError);
+      await server.restart();
+      await expect(guard.once(contextFor('A1'), work)).rejects.toThrow(`idempotency_key is '${digest('A1')}'`);
+      await query(`DELETE FROM splashdown_handled
+        WHERE group_name IN ('#begun', '#ended', '#partial') AND idempotency_key = '${digest('A1')}'`);
+      expect(await guard.once(contextFor('A1'), work)).toBe('duplicate');
+      expect(await ledger()).toEqual([1]);
+    });
+
+    test('work that fails after writing to a table without transactions is not repeated', async () => {
+      const { guard } = open();
+      await query('CREATE OR REPLACE TABLE journal (a int) ENGINE = MyISAM');
+      const work = (db) => db.query('INSERT INTO journal VALUES (1)').then(() => fail());
+      await expect(guard.once(contextFor('A1'), work)).rejects.toThrow('has no transactions');
+      await expect(guard.once(contextFor('A1'), work)).rejects.toThrow('Only a part of the work');
+      expect(await query('SELECT a FROM journal')).toEqual([{ a: 1 }]);
+    });
+  }
 
   test('the signal ends a statement that hangs, and nothing is committed', async () => {
     const { guard } = open(1);
