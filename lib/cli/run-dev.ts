@@ -9,6 +9,7 @@ import { prepareLocally } from '../local/local-project.ts';
 import { readTables } from '../local/pipeline-contents.ts';
 import { isIdle, runInRealTime } from '../local/pipeline-run.ts';
 import { type FinishedRun, startRecording } from '../local/run-report.ts';
+import { stayLocal } from '../local/stay-local.ts';
 import { CONSUMERS_FOLDER, loadProject } from '../project/project.ts';
 import { localLog, withOutputAsLog } from './local-log.ts';
 import { printRun } from './print-run.ts';
@@ -23,13 +24,14 @@ interface DevOptions {
   json?: boolean;
   stage?: string;
   port?: number;
+  realAws?: boolean;
 }
 
 /** Gives a producer that is started beside `dev` the time to send. */
 const IDLE_MS = 5_000;
 
 export async function runDev(files: string[], options: DevOptions): Promise<void> {
-  const run = await withOutputAsLog(() => serve(files, options));
+  const run = await withOutputAsLog(() => stayLocal(options, () => serve(files, options)));
   if (run) printRun(run, options.json);
 }
 
@@ -54,7 +56,7 @@ async function serve(files: string[], options: DevOptions): Promise<FinishedRun 
 
   const idle = new AbortController();
   const stop = AbortSignal.any([interruption(), idle.signal]);
-  greet(live, operatorConsole.url, Boolean(broker));
+  greet(live, operatorConsole.url, options);
   try {
     const watching =
       options.untilIdle && untilIdle(live, () => recorder?.journal.steps.length, stop).then(() => idle.abort());
@@ -79,12 +81,13 @@ async function untilIdle(live: LiveRun, progress: () => unknown, stop: AbortSign
   }
 }
 
-function greet({ pipeline, endpoint }: LiveRun, consoleUrl: string, realBroker: boolean): void {
+function greet({ pipeline, endpoint }: LiveRun, consoleUrl: string, { broker, realAws }: DevOptions): void {
   const { topology } = pipeline.stage;
-  const kind = realBroker ? 'what is taken from it is kept only until dev ends' : 'embedded';
+  const kind = broker ? 'what is taken from it is kept only until dev ends' : 'embedded';
   const facts = [
     ['Groups', topology.groups.map(({ group }) => group).join(', ')],
     ['Broker', `${endpoint} (${kind})`],
+    ['AWS', realAws ? "embedded, but handlers' own clients reach the shell's account" : 'embedded'],
     ['Console', consoleUrl],
   ];
   note(table([], facts));

@@ -3,6 +3,7 @@ import type { Duration } from '../core/duration.ts';
 import { chooseTag, type InputMessage, payloadBody, toInputMessage } from '../local/input-message.ts';
 import { invokeGroup } from '../local/invoke.ts';
 import { prepareLocally } from '../local/local-project.ts';
+import { stayLocal } from '../local/stay-local.ts';
 import { loadGroup } from '../project/load-group.ts';
 import type { LoadedConsumer } from '../project/project.ts';
 import { parseMessage, readJsonValues } from './json-input.ts';
@@ -18,14 +19,17 @@ interface InvokeOptions {
   json?: boolean;
   stage?: string;
   limit?: Duration;
+  realAws?: boolean;
 }
 
 export async function runInvoke(groupOrFile: string, options: InvokeOptions): Promise<void> {
-  const run = await withOutputAsLog(async () => {
-    const project = await prepareLocally(await loadGroup(groupOrFile), options.stage);
-    const messages = await readInput((project.consumers[0] as LoadedConsumer).consumer, options);
-    return invokeGroup(project, messages, { write: localLog({ deliveries: false }), limit: options.limit });
-  });
+  const run = await withOutputAsLog(() =>
+    stayLocal(options, async () => {
+      const project = await prepareLocally(await loadGroup(groupOrFile), options.stage);
+      const messages = await readInput((project.consumers[0] as LoadedConsumer).consumer, options);
+      return invokeGroup(project, messages, { write: localLog({ deliveries: false }), limit: options.limit });
+    }),
+  );
   printRun(run, options.json);
   if (run.idle) return;
   const limit = options.limit ?? '30h and the retry delays';

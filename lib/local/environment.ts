@@ -15,14 +15,16 @@ export function contestedVariables({ groups }: Topology): string[] {
   return [...new Set(variables.filter(([name, value]) => last.get(name) !== value).map(([name]) => name))];
 }
 
-/** Returns what puts the earlier values back. */
-export function setVariables(variables: Variables): () => void {
+/** Returns what puts the earlier values back. `undefined` removes a variable. */
+export function setVariables(variables: Partial<Variables>): () => void {
   const earlier = Object.keys(variables).map((name) => [name, process.env[name]] as const);
-  Object.assign(process.env, variables);
-  return () => {
-    for (const [name, value] of earlier) {
-      if (value === undefined) delete process.env[name];
-      else process.env[name] = value;
-    }
-  };
+  assign(Object.entries(variables));
+  return () => assign(earlier);
+}
+
+function assign(variables: (readonly [string, string | undefined])[]): void {
+  for (const [name, value] of variables) {
+    if (value === undefined) delete process.env[name];
+    else process.env[name] = value;
+  }
 }

@@ -19,6 +19,7 @@ import type { Handler } from './aws/lambda/functions.ts';
 import { localSecrets } from './local-secrets.ts';
 import { localSenders, recorded } from './pipeline-output.ts';
 import { provision } from './provision.ts';
+import { serveOwnClients } from './stay-local.ts';
 
 export interface PipelineOptions {
   topology: Topology;
@@ -58,6 +59,7 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
   const write = (line: string): void => (isMetricLine(line) ? options.writeMetrics : options.write)?.(line);
   const embedded = await startEmbeddedAws({ clock, port: options.port });
   const { aws, lambda } = embedded;
+  serveOwnClients(embedded.serve);
   const resources = await provision(topology, { sqs: aws, dynamodb: aws, s3: aws }, options.rows).catch(
     async (error) => {
       await embedded.stop();

@@ -9,6 +9,7 @@ import { chooseTag, type InputMessage, payloadBody, toInputMessage } from '../lo
 import { invokeGroup } from '../local/invoke.ts';
 import { prepareLocally } from '../local/local-project.ts';
 import type { RunReport } from '../local/run-report.ts';
+import { stayLocal } from '../local/stay-local.ts';
 import { loadGroup } from '../project/load-group.ts';
 import { type LoadedConsumer, loadProject, type Project } from '../project/project.ts';
 
@@ -43,6 +44,8 @@ export interface InvokeOptions {
   limit?: Duration;
   /** A folder in the project. The default is the working directory. */
   root?: string;
+  /** Lets the AWS clients that a handler makes for itself reach a real account, instead of the embedded AWS. */
+  realAws?: boolean;
 }
 
 export interface TestTicket {
@@ -63,6 +66,10 @@ export interface InvokeResult extends RunReport {
  * afresh, or pass the one that the test imported, with its mocks.
  */
 export async function invoke(target: Consumer | string, options: InvokeOptions): Promise<InvokeResult> {
+  return stayLocal(options, () => run(target, options));
+}
+
+async function run(target: Consumer | string, options: InvokeOptions): Promise<InvokeResult> {
   const loaded = await load(target, options.root);
   const stray = Object.keys(options.rows ?? {}).find((table) => !Object.hasOwn(loaded.settings.tables, table));
   if (stray) throw new InputError(`rows.${stray} names no table. Add it to tables in ${SETTINGS_FILE}.`);

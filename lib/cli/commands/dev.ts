@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { brokerOption } from '../broker-option.ts';
 import { parsePort } from '../port-option.ts';
+import { realAwsOption } from '../real-aws-option.ts';
 import { examples } from '../run-program.ts';
 
 export function addDevCommand(program: Command): void {
@@ -17,6 +18,7 @@ export function addDevCommand(program: Command): void {
     .option('--stage <name>', 'the stage whose settings apply (default: dev)')
     .option('--port <number>', "the console's port (default: a free one)", parsePort)
     .option('--broker-port <number>', "the embedded broker's port (default: a free one)", parsePort)
+    .addOption(realAwsOption())
     .addHelpText(
       'after',
       examples('dev', 'dev functions/consumers/points.ts --broker 127.0.0.1:8081 --until-idle --json'),

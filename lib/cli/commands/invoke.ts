@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type Duration, isDuration } from '../../core/duration.ts';
+import { realAwsOption } from '../real-aws-option.ts';
 import { examples } from '../run-program.ts';
 
 export function addInvokeCommand(program: Command): void {
@@ -20,6 +21,7 @@ export function addInvokeCommand(program: Command): void {
     .option('--json', 'print the result as JSON')
     .option('--stage <name>', 'the stage whose settings apply (default: dev)')
     .option('--limit <duration>', 'virtual time after which to stop (default: 30h and the retry delays)', duration)
+    .addOption(realAwsOption())
     .addHelpText(
       'after',
       examples(

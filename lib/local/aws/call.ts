@@ -57,11 +57,19 @@ const ROUTES: Route[] = [
   },
 ];
 
+/** SNS, STS and other older services take their input as a form. */
+export function isForm({ method, path, headers }: WireRequest): boolean {
+  return `${method} ${path}` === 'POST /' && String(headers['content-type']).includes('x-www-form-urlencoded');
+}
+
 export function readCall(request: WireRequest): Call {
   const { method, path, query, headers } = request;
   const service = /\/([^/]+)\/aws4_request/.exec(String(headers.authorization))?.[1] ?? 'unsigned';
   const target = headers['x-amz-target'];
   if (typeof target === 'string') return { service, action: target.replace(/^.*\./, ''), input: json(request) };
+  if (isForm(request)) {
+    return { service, action: new URLSearchParams(request.body.toString()).get('Action') ?? '', input: {} };
+  }
 
   const line = `${method} ${path}`;
   const route = ROUTES.find((route) => route.service === service && route.pattern.test(line));

@@ -1,6 +1,6 @@
 import type { AwsClientConfig } from '../../aws/platform.ts';
 import type { Clock } from '../../core/clock.ts';
-import { ACCOUNT, REGION } from './account.ts';
+import { ACCOUNT, CREDENTIALS, REGION } from './account.ts';
 import { createChanges } from './changes.ts';
 import { createDynamoDb } from './dynamodb/dynamodb.ts';
 import { startHttpServer } from './http-server.ts';
@@ -8,7 +8,7 @@ import { inProcessHandler } from './in-process.ts';
 import { mortalClock } from './lambda/instance.ts';
 import { createLambda, type EmbeddedLambda } from './lambda/lambda.ts';
 import { createS3 } from './s3.ts';
-import { serveAll } from './service.ts';
+import { type Serve, serveAll } from './service.ts';
 import { createQueues } from './sqs/queues.ts';
 import { sqsService } from './sqs/sqs.ts';
 
@@ -17,6 +17,8 @@ export interface EmbeddedAws {
   endpoint: string;
   /** For SDK clients in this process. It uses no sockets. */
   aws: AwsClientConfig;
+  /** Answers one request. */
+  serve: Serve;
   /** The clock to give functions. The sleeps of an instance end with it, so that it cannot wake or move time. */
   clock: Clock;
   queueUrlPrefix: string;
@@ -46,9 +48,10 @@ export async function startEmbeddedAws({ clock, port = 0 }: { clock: Clock; port
     aws: {
       endpoint: server.endpoint,
       region: REGION,
-      credentials: { accessKeyId: 'local', secretAccessKey: 'local' },
+      credentials: { ...CREDENTIALS },
       requestHandler: inProcessHandler(serve),
     },
+    serve,
     clock: mortalClock(clock),
     queueUrlPrefix,
     depth(queueName) {

@@ -30,12 +30,14 @@ export function jsonReply(output: unknown, status = 200, headers: Reply['headers
   };
 }
 
+/** The service may be `form`, for any that takes its input as a form. */
 export function errorReply(service: string, { name, message, status, members }: ServiceError): Reply {
-  if (service !== 's3') return jsonReply({ __type: name, message, ...members }, status);
+  if (service !== 's3' && service !== 'form') return jsonReply({ __type: name, message, ...members }, status);
   const text = message.replace(/[<&]/g, (character) => `&#${character.charCodeAt(0)};`);
+  const error = `<Error><Code>${name}</Code><Message>${text}</Message></Error>`;
   return {
     status,
     headers: { 'content-type': 'application/xml' },
-    body: Buffer.from(`<Error><Code>${name}</Code><Message>${text}</Message></Error>`),
+    body: Buffer.from(service === 's3' ? error : `<ErrorResponse>${error}</ErrorResponse>`),
   };
 }

@@ -17,8 +17,15 @@ export interface RequestHandler {
   ): Promise<{ response: { statusCode: number; headers: Reply['headers']; body: SdkBody } }>;
 }
 
+const own = new WeakSet<object>();
+
+/** Whether the handler was made here, and so belongs to a client of the pipeline itself. */
+export function isOwnHandler(handler: unknown): boolean {
+  return own.has(handler as object);
+}
+
 export function requestHandler(answer: (request: WireRequest, options: SdkOptions) => Promise<Reply>): RequestHandler {
-  return {
+  const handler: RequestHandler = {
     async handle(request, options = {}) {
       const { status, headers, body } = await answer({ ...request, body: await readBody(request.body) }, options);
       // The SDK insists on a stream only for an object's bytes, and streams are slow.
@@ -26,6 +33,8 @@ export function requestHandler(answer: (request: WireRequest, options: SdkOption
       return { response: { statusCode: status, headers, body: streamed ? Readable.from([body]) : body } };
     },
   };
+  own.add(handler);
+  return handler;
 }
 
 export async function readBody(body: SdkBody): Promise<Buffer> {

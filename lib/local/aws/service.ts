@@ -1,4 +1,4 @@
-import { type Call, readCall, type WireRequest } from './call.ts';
+import { type Call, isForm, readCall, type WireRequest } from './call.ts';
 import { errorReply, jsonReply, type Reply, ServiceError, unsupported } from './reply.ts';
 
 /** The signal fires when the caller has gone. */
@@ -24,15 +24,18 @@ export function serveAll(services: Record<string, Service>): Serve {
       Object.entries(own).map(([name, action]) => [`${service}:${name}`, action]),
     ),
   );
-  return async (request, signal) => {
+  return replyingErrors(async (request, signal) => {
     const { service, action, input } = readCall(request);
-    try {
-      const run = actions.get(`${service}:${action}`);
-      if (!run) throw unsupported(`${service}:${action}`);
-      return await run(input, signal);
-    } catch (error) {
-      if (error instanceof ServiceError) return errorReply(service, error);
-      throw error;
-    }
-  };
+    const run = actions.get(`${service}:${action}`);
+    if (!run) throw unsupported(`${service}:${action}`);
+    return run(input, signal);
+  });
+}
+
+export function replyingErrors(serve: Serve): Serve {
+  return (request, signal) =>
+    serve(request, signal).catch((error) => {
+      if (!(error instanceof ServiceError)) throw error;
+      return errorReply(isForm(request) ? 'form' : readCall(request).service, error);
+    });
 }
