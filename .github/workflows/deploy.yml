@@ -28,7 +28,7 @@ jobs:
       - uses: actions/setup-node@v5
         with: { node-version: 24, cache: npm }
       - run: npm ci
-      - run: npm run lint --if-present
+      - run: npm run lint
       - run: npm run typecheck --if-present
       - run: npm test
       - run: npx cdk synth --quiet -c "stage=$STAGE"

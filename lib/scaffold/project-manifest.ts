@@ -15,8 +15,23 @@ export function projectManifest(root: string, splashdown: string): object {
     type: 'module',
     engines: own.engines,
     // Unlike npx, a script never turns to the registry when the program is not installed.
-    scripts: { splashdown: 'splashdown', test: 'vitest run', typecheck: 'tsc', synth: 'cdk synth --quiet' },
+    scripts: {
+      splashdown: 'splashdown',
+      test: 'vitest run',
+      lint: 'biome lint',
+      typecheck: 'tsc',
+      synth: 'cdk synth --quiet',
+    },
     dependencies: { ...versions('@aws-sdk/client-dynamodb', '@aws-sdk/lib-dynamodb'), splashdown, ...versions('zod') },
-    devDependencies: versions('@types/node', 'aws-cdk', 'aws-cdk-lib', 'constructs', 'tsx', 'typescript', 'vitest'),
+    devDependencies: versions(
+      '@biomejs/biome',
+      '@types/node',
+      'aws-cdk',
+      'aws-cdk-lib',
+      'constructs',
+      'tsx',
+      'typescript',
+      'vitest',
+    ),
   };
 }

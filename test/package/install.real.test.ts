@@ -50,6 +50,7 @@ async function expectWorkingProject(project) {
 
   await splashdown('add', 'refunds', '--topic', 'ORDER_TOPIC');
   expect(await run(project, 'npm', 'test', '--', '--reporter=verbose')).toContain('refunds.test.ts');
+  await run(project, 'npm', 'run', 'lint');
   await run(project, 'npm', 'run', 'typecheck');
   await run(project, 'npm', 'run', 'synth');
   expect(await readFile(join(project, 'cdk.out/shop-dev.template.json'), 'utf8')).toContain('shop-dev-queue-refunds');
