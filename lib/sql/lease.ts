@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { clip } from '../core/error-report.ts';
-import { PermanentError } from '../core/errors.ts';
+import { Unwritable } from '../core/errors.ts';
 import type { Admit } from './driver.ts';
 
 /**
@@ -52,7 +52,7 @@ export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions)
     if (state === 'failed') return new Error(`${quote(sql)} was not sent, since the work inside once() has failed.`);
     if (state === 'returned') return fail(notAwaited(sql));
     if (state === 'open') return ends ? fail(wouldEnd(sql)) : undefined;
-    const lost = new PermanentError(
+    const lost = new Unwritable(
       `${quote(sql)} came after once() had committed the rest of the work, and was not sent. Await every statement.`,
     );
     onLost(lost);
@@ -82,7 +82,7 @@ export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions)
           if (state === 'open') state = 'returned';
         } catch (error) {
           // The work's own error comes first, unless it only follows from a statement that was refused.
-          if (!(fault?.error instanceof PermanentError)) fault = undefined;
+          if (!(fault?.error instanceof Unwritable)) fault = undefined;
           fail(error);
         }
         // Node reports a rejection that nobody handles at the end of the turn.
@@ -108,8 +108,8 @@ function notAwaited(sql: string): Error {
   );
 }
 
-function wouldEnd(sql: string): PermanentError {
-  return new PermanentError(
+function wouldEnd(sql: string): Unwritable {
+  return new Unwritable(
     `${quote(sql)} would end the transaction of once(), so it was not sent and nothing was written. Remove it from the work. Savepoints are fine.`,
   );
 }

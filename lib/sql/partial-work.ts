@@ -1,4 +1,4 @@
-import { PermanentError } from '../core/errors.ts';
+import { Unwritable } from '../core/errors.ts';
 import type { Driver, GuardRow, Session } from './driver.ts';
 
 /**
@@ -41,8 +41,8 @@ export async function noteLostStatement(driver: Driver<unknown>, row: GuardRow):
   }
 }
 
-export function partialWork([, key]: GuardRow, why: string, cause?: unknown): PermanentError {
-  return new PermanentError(
+export function partialWork([, key]: GuardRow, why: string, cause?: unknown): Unwritable {
+  return new Unwritable(
     `Only a part of the work inside once() may hold: ${why}. It will not run again by itself. Check its data, and see "Work that holds in part" in docs/sql.md. Its idempotency_key is '${key}'.`,
     cause === undefined ? undefined : { cause },
   );

@@ -469,6 +469,7 @@ describe.each(DATABASES)('$name', (database) => {
       const group = consumer({ group: 'points', topic: 'ORDERS' }).on('PAID', Paid, {
         key: (order) => order.orderId,
         handle: async (_, context) => void (await guard.once(context, work)),
+        compensate: (_, context) => guard.once(context, (db) => book(db, -1)),
       });
       for (const _ of ['first', 'again']) {
         expect(await invoke(group, { data: { orderId: 'A1' } })).toMatchObject({
