@@ -28,9 +28,12 @@ const DECIMAL = /^[-+]?\d{1,35}(?:\.(\d{1,30}))?$/;
  */
 export function withExactArithmetic(sql: string, values: unknown, prepared: boolean): string {
   const tokens = tokensOf(sql);
+  // A decimal comes back as text, which a SELECT that was given a number does not expect.
+  const doubles = prepared && /^(INSERT|UPDATE|REPLACE|DELETE)$/i.test(tokens[0]?.text ?? '');
   let exact = sql;
   for (const { first, last, value } of parametersOf(tokens, values).reverse()) {
-    const inexact = typeof value === 'string' || (prepared && ['number', 'bigint'].includes(typeof value));
+    const inexact =
+      typeof value === 'string' || (typeof value === 'bigint' ? prepared : typeof value === 'number' && doubles);
     const decimal = inexact && DECIMAL.exec(String(value));
     const neighbours = [tokens[first - 1]?.text, tokens[last + 1]?.text];
     // A decimal quotient has only four more places than its dividend, which may be fewer than a double has.

@@ -420,6 +420,14 @@ describe.each(DATABASES)('$name', (database) => {
       await guard.once(contextFor('A1'), (db) => db.connection.query('SELECT 1').stream().toArray());
     });
 
+    test('a sum that is selected is a number if it was given numbers, and exact text if it was given text', async () => {
+      let rows: unknown;
+      await open().guard.once(contextFor('A1'), async (db) => {
+        [rows] = await db.execute('SELECT 1 + ? AS count, 1 + ? AS money', [2, '99999999999999.99']);
+      });
+      expect(rows).toEqual([{ count: 3, money: '100000000000000.99' }]);
+    });
+
     test('work may catch an error that leaves its transaction open', async () => {
       const work = (db) => db.query('SELECT * FROM nowhere').catch(() => book(db));
       expect(await open().guard.once(contextFor('A1'), work)).toBe('committed');
