@@ -115,21 +115,19 @@ function wouldEnd(sql: string): Unwritable {
 }
 
 const strayListener = new AsyncLocalStorage<(error: unknown) => void>();
-let watching = 0;
+let watchingEmit: unknown;
 
-function onStray(error: unknown): void {
-  const listener = strayListener.getStore();
-  if (listener) listener(error);
-  // Listening must not keep somebody else's rejection from ending the process.
-  else if (process.listenerCount('unhandledRejection') === 1) throw error;
-}
-
-/** Hears of a branch of the work that failed with nobody awaiting it. On MySQL the transaction would go on without it. */
-async function catchingStrays(listener: (error: unknown) => void, code: () => Promise<void>): Promise<void> {
-  if (watching++ === 0) process.on('unhandledRejection', onStray);
-  try {
-    await strayListener.run(listener, code);
-  } finally {
-    if (--watching === 0) process.off('unhandledRejection', onStray);
+/**
+ * Hears of a branch of the work that failed with nobody awaiting it. On MySQL the transaction would go on without it.
+ * A listener would not do: it changes what Node does with the rejection, and the consumer takes the event first.
+ */
+function catchingStrays(listener: (error: unknown) => void, code: () => Promise<void>): Promise<void> {
+  if (process.emit !== watchingEmit) {
+    const emit = process.emit.bind(process) as (event: string, ...details: unknown[]) => boolean;
+    watchingEmit = process.emit = ((event: string, ...details: unknown[]): boolean => {
+      if (event === 'unhandledRejection') strayListener.getStore()?.(details[0]);
+      return emit(event, ...details);
+    }) as typeof process.emit;
   }
+  return strayListener.run(listener, code);
 }

@@ -321,6 +321,25 @@ describe.each(DATABASES)('$name', (database) => {
     expect(await ledger()).toEqual([]);
   });
 
+  test('in a consumer too, such a branch commits nothing, and the retry does all of the work', async () => {
+    allowStrayRejections();
+    const { guard } = open();
+    const group = consumer({ group: 'points', topic: 'ORDERS' }).on('PAID', Paid, {
+      key: (order) => order.orderId,
+      async handle(_, context) {
+        await guard.once(context, async (db) => {
+          const over = latch();
+          void (context.attempt === 1 ? db.query('SELECT * FROM nowhere') : book(db, 2)).finally(over.open);
+          await over.opened;
+          await book(db, 1);
+        });
+      },
+    });
+    const { messages } = await invoke(group, { data: { orderId: 'A1' } });
+    expect(messages).toMatchObject([{ outcome: 'handled', attempts: [{}, {}] }]);
+    expect(await ledger()).toEqual([1, 2]);
+  });
+
   test('a statement after the commit stays out of the next transaction, and its key passes for no duplicate', async () => {
     const { guard } = open(1);
     const heard = [];
