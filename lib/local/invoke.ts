@@ -5,6 +5,7 @@ import type { Stage } from '../operations/stage.ts';
 import type { LoadedConsumer } from '../project/project.ts';
 import type { InputMessage } from './input-message.ts';
 import type { Entry } from './journal.ts';
+import { withLeftovers } from './leftovers.ts';
 import type { LocalProject } from './local-project.ts';
 import { type Rows, startingRows } from './local-topology.ts';
 import { startPipeline } from './pipeline.ts';
@@ -54,7 +55,8 @@ export async function invokeGroup(
       journal.add({ group: group.group, id: envelope?.id, tag: message.tag });
     }
     const retriesMs = group.retryDelays.reduce((sum, delay) => sum + delay * SECOND_MS, 0);
-    const idle = await runUntilIdle(pipeline, clock, limit ? toSeconds(limit) * SECOND_MS : retriesMs + SPARE_MS);
+    const limitMs = limit ? toSeconds(limit) * SECOND_MS : retriesMs + SPARE_MS;
+    const idle = await withLeftovers(() => runUntilIdle(pipeline, clock, limitMs));
     journal.close((await readState(stage)).held);
     for (const entry of journal.entries) entry.key ??= await keyOfHeld(stage, entry);
     return await finish(pipeline, rowsBefore, idle);

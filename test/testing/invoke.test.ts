@@ -68,3 +68,23 @@ test.each([
 ])('unusable options are refused: %#', async (options, message) => {
   await expect(invoke(define({}, { handle() {} }), options)).rejects.toThrow(message);
 });
+
+test('a write that a timer makes after the run is idle still shows as a ticket', async () => {
+  const handle = (_, { tx, tables }) =>
+    void setTimeout(() => tx.put({ TableName: tables.stock, Item: { sku: 'late' } }), 400);
+  const run = await invoke(define({ uses: { stock: 'write' } }, { handle }), { data: { id: 'A1' } });
+
+  expect(run.messages).toMatchObject([{ key: 'A1', outcome: 'incomplete' }]);
+  expect(run.tickets).toMatchObject([{ key: 'A1', reason: 'incomplete', error: expect.stringContaining("'late'") }]);
+});
+
+test('a skipped message says why', async () => {
+  const handle = (_, { tx, tables }) =>
+    tx.check(
+      { TableName: tables.stock, Key: { sku: 'none' }, ConditionExpression: 'attribute_exists(sku)' },
+      { ifConditionFails: 'skip', because: 'No longer sold' },
+    );
+  const run = await invoke(define({ uses: { stock: 'read' } }, { handle }), { data: { id: 'A1' } });
+
+  expect(run.messages).toMatchObject([{ outcome: 'handled', skipped: 'No longer sold' }]);
+});
