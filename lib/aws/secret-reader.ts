@@ -19,7 +19,7 @@ export function secretReader(aws: AwsClientConfig): Platform['readSecret'] {
   }
   return (id, { fresh = false } = {}) => {
     const cached = fresh ? undefined : values.get(id);
-    if (cached) return cached;
+    if (cached !== undefined) return cached;
     const value = fetchValue(id);
     values.set(id, value);
     return value;

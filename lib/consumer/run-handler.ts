@@ -1,5 +1,6 @@
 import type { Context as LambdaContext } from 'aws-lambda';
 import { digest } from '../core/digest.ts';
+import { RUN_LINK, type RunLink } from '../core/run-link.ts';
 import type { Log } from '../monitoring/log.ts';
 import { type CompensationContext, type Context, toMessage } from './context.ts';
 import { messageFields } from './log-event.ts';
@@ -25,7 +26,9 @@ export async function runHandler(work: Work, lambdaContext: LambdaContext): Prom
   const log = services.log.with({ ...messageFields(group.group, job.envelope, job.key), attempt: work.run.attempt });
   const { scope, onLateWrite } = watchStrays(work, log);
   const { tx, close, outboxWrites } = openTx(group, job.envelope, services, onLateWrite);
-  const running = runInScope(scope, () => callInMiddleware(work, contextOf(work, tx, log), lambdaContext));
+  const running = runInScope(scope, () =>
+    callInMiddleware(work, contextOf(work, tx, log, { join: joinRun, onLateWrite }), lambdaContext),
+  );
   try {
     if ((await Promise.race([running, invocation.deadline.overrun.then(() => 'overrun')])) === 'overrun') {
       invocation.overrun = true;
@@ -59,7 +62,7 @@ function watchStrays(
     };
   return {
     scope: { calls: new Set(), reads: [], onRejection: stray('A promise failed that nobody awaited') },
-    onLateWrite: stray('tx was used after the handler had returned'),
+    onLateWrite: stray('A write came too late for its commit'),
   };
 }
 
@@ -81,13 +84,19 @@ async function call({ route, job, invocation }: Work, payload: unknown, context:
   else throw new Error(`${invocation.group.file} no longer has a compensate for the tag "${job.envelope.tag}".`);
 }
 
-function contextOf({ invocation, job, budget }: Work, tx: Tx, log: Log): Context {
+function contextOf(
+  { invocation, job, budget }: Work,
+  tx: Tx,
+  log: Log,
+  link: RunLink,
+): Context & { [RUN_LINK]: RunLink } {
   const { group, services, platform } = invocation;
   const { key, envelope } = job;
   const attempt = budget.spent + 1;
   // A service that saw the handler's key must not take the compensation for a repeat of that call.
   const scope = job.purpose === 'handle' ? [] : [job.purpose];
   return {
+    [RUN_LINK]: link,
     tx,
     tables: Object.fromEntries(Object.entries(group.tables).map(([name, table]) => [name, table.name])),
     db: invocation.db,

@@ -4,7 +4,7 @@ import type { ItemRead } from './item-reads.ts';
 
 /** What one run of a handler has started, awaited or not. */
 export interface RunScope {
-  /** Its calls to `db` and `secret` that are under way. */
+  /** Its calls to `db`, `secret` and the SQL guard that are under way. */
   calls: Set<Promise<unknown>>;
   /** Undefined once the run is over. */
   reads?: ItemRead[];

@@ -2,6 +2,7 @@ import type { Context } from '../consumer/context.ts';
 import { type Duration, toSeconds } from '../core/duration.ts';
 import { clip } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
+import { RUN_LINK, type RunLink } from '../core/run-link.ts';
 import type { Driver, GuardRow } from './driver.ts';
 import { guardedTransaction } from './guarded-transaction.ts';
 import { noteLostStatement } from './partial-work.ts';
@@ -20,46 +21,48 @@ export interface Guard<Connection> {
   prune(olderThan: Duration): Promise<number>;
 }
 
-/** How a context hears of a write that came too late. The handler may have returned, so a throw cannot tell it. */
-const LATE_WRITE: unique symbol = Symbol.for('splashdown.lateWrite');
-type LateWriteListener = { [LATE_WRITE]?: (error: Error) => void };
-
 const LEAST_RETENTION: Duration = '15d';
 const PRUNE_BATCH = 1_000;
+
+/** A context that a test made by hand has none. */
+const linkOf = (context: object): RunLink | undefined => (context as { [RUN_LINK]?: RunLink })[RUN_LINK];
 
 export function createGuard<Connection>(driver: Driver<Connection>): Guard<Connection> {
   const used = new WeakSet<object>();
   /** The notes on lost statements that are on their way, by key. A retry must find them. */
   const noting = new Map<string, Promise<unknown>>();
+
+  const once: Guard<Connection>['once'] = async (context, work) => {
+    if (used.has(context)) {
+      throw new Error('once() was called twice for one message, and would skip the second work. Merge the two.');
+    }
+    used.add(context);
+    const { group, idempotencyKey, key, signal } = context;
+    const row: GuardRow = [group, idempotencyKey, encodeURIComponent(clip(key, 100))];
+    let lost: Error | undefined;
+    function onLost(error: Error): void {
+      if (lost) return;
+      lost = error;
+      noting.set(
+        idempotencyKey,
+        noteLostStatement(driver, row).finally(() => noting.delete(idempotencyKey)),
+      );
+      linkOf(context)?.onLateWrite(error);
+    }
+    try {
+      await noting.get(idempotencyKey);
+      const result = await guardedTransaction(driver, row, signal, work, onLost);
+      if (!lost) return result;
+      await noting.get(idempotencyKey);
+      throw lost;
+    } catch (error) {
+      used.delete(context);
+      throw error;
+    }
+  };
+
   return {
-    async once(context, work) {
-      if (used.has(context)) {
-        throw new Error('once() was called twice for one message, and would skip the second work. Merge the two.');
-      }
-      used.add(context);
-      const { group, idempotencyKey, key, signal } = context;
-      const row: GuardRow = [group, idempotencyKey, encodeURIComponent(clip(key, 100))];
-      let lost: Error | undefined;
-      function onLost(error: Error): void {
-        if (lost) return;
-        lost = error;
-        noting.set(
-          idempotencyKey,
-          noteLostStatement(driver, row).finally(() => noting.delete(idempotencyKey)),
-        );
-        (context as LateWriteListener)[LATE_WRITE]?.(error);
-      }
-      try {
-        await noting.get(idempotencyKey);
-        const result = await guardedTransaction(driver, row, signal, work, onLost);
-        if (!lost) return result;
-        await noting.get(idempotencyKey);
-        throw lost;
-      } catch (error) {
-        used.delete(context);
-        throw error;
-      }
-    },
+    once: (context, work) => linkOf(context)?.join(once(context, work)) ?? once(context, work),
 
     async prune(olderThan) {
       const seconds = toSeconds(olderThan);

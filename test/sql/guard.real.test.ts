@@ -6,6 +6,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test
 import { consumer } from '../../lib/consumer/definition.ts';
 import { digest } from '../../lib/core/digest.ts';
 import { DependencyError, PermanentError } from '../../lib/core/errors.ts';
+import { RUN_LINK } from '../../lib/core/run-link.ts';
 import { MYSQL_DDL, mysqlGuard, POSTGRES_DDL, postgresGuard } from '../../lib/sql/index.ts';
 import { invoke } from '../../lib/testing/index.ts';
 import { fail, latch, Paid } from '../support/groups.ts';
@@ -340,12 +341,24 @@ describe.each(DATABASES)('$name', (database) => {
     expect(await ledger()).toEqual([1, 2]);
   });
 
+  test('the marker waits for a once() that the handler did not await', async () => {
+    const { guard } = open();
+    const group = consumer({ group: 'points', topic: 'ORDERS' }).on('PAID', Paid, {
+      key: (order) => order.orderId,
+      handle: (_, context) =>
+        void guard.once(context, (db) => (context.attempt === 1 ? db.query('SELECT * FROM nowhere') : book(db, 1))),
+    });
+    const { messages } = await invoke(group, { data: { orderId: 'A1' } });
+    expect(messages).toMatchObject([{ outcome: 'handled', attempts: [{}, {}] }]);
+    expect(await ledger()).toEqual([1]);
+  });
+
   test('a statement after the commit stays out of the next transaction, and its key passes for no duplicate', async () => {
     const { guard } = open(1);
     const heard = [];
     let stale: unknown;
     await guard.once(
-      { ...contextFor('A1'), [Symbol.for('splashdown.lateWrite')]: (error) => heard.push(error) },
+      { ...contextFor('A1'), [RUN_LINK]: { join: (call) => call, onLateWrite: (error) => heard.push(error) } },
       (db) => {
         stale = db;
         return book(db, 1);

@@ -1,0 +1,10 @@
+/** Where a context carries its link. The symbol is registered, since a project may load two copies of the package. */
+export const RUN_LINK: unique symbol = Symbol.for('splashdown.run');
+
+/** How code that is given a handler's context, such as the SQL guard, takes part in that run's commit. */
+export interface RunLink {
+  /** Makes the commit wait for a call, even if the handler does not. */
+  join<Result>(call: Promise<Result>): Promise<Result>;
+  /** Tells of a write that came too late. The handler may have returned, so a throw cannot. */
+  onLateWrite(error: Error): void;
+}
