@@ -29,7 +29,7 @@ async function start({
         const item = (await read(db, tables.stock)) ?? { v: 0 };
         await meddle(shop);
         const ExpressionAttributeValues = { ':v': item.v++ };
-        if (item.box) item.box.size++;
+        if (item.box?.size) item.box.size++;
         tx.put({
           TableName: tables.stock,
           Item: { ...item, ...Key },
