@@ -10,5 +10,6 @@ export type { Tx } from './consumer/tx.ts';
 export { defineConfig } from './core/define-config.ts';
 export type { Duration } from './core/duration.ts';
 export { DependencyError, PermanentError, RetryLater } from './core/errors.ts';
+export { type ParseJsonOptions, parseJson } from './core/parse-json.ts';
 export { DELAY_LEVELS } from './core/retry-levels.ts';
 export { type StateMachine, stateMachine } from './core/state-machine.ts';

@@ -4,7 +4,7 @@ import type { ErrorReport } from '../core/error-report.ts';
 import type { Log } from '../monitoring/log.ts';
 import type { Tx } from './tx.ts';
 
-/** The RocketMQ message, apart from its body. */
+/** The RocketMQ message. */
 export interface Message {
   /** RocketMQ's message ID. It can repeat, so it is for searching logs and never a key. */
   id: string;
@@ -18,6 +18,8 @@ export interface Message {
   bornAt: number;
   /** The broker's name in the settings. */
   site: string;
+  /** The bytes that were decoded, as for checking a signature: the producer's, unless a ticket was edited. */
+  body: Uint8Array;
 }
 
 export interface Context<Table extends string = string, Secret extends string = string, Topic extends string = string> {
@@ -54,7 +56,7 @@ export interface CompensationContext<
   error: ErrorReport;
 }
 
-export function toMessage(envelope: Envelope): Message {
+export function toMessage(envelope: Envelope, body: Uint8Array): Message {
   const { messageId, topic, tag, keys, properties, messageGroup, bornAt, site } = envelope;
-  return { id: messageId, topic, tag, keys, properties, messageGroup, bornAt, site };
+  return { id: messageId, topic, tag, keys, properties, messageGroup, bornAt, site, body };
 }

@@ -1,11 +1,13 @@
-import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Envelope } from '../core/envelope.ts';
 import { type ErrorReport, reportError } from '../core/error-report.ts';
-import { parseJsonBody } from '../core/json-body.ts';
+import { mayHaveReferences, parseJson } from '../core/parse-json.ts';
+import { whyNotWritable } from '../core/payload-limits.ts';
 import { type Message, toMessage } from './context.ts';
 import type { Consumer, Decoder, Route } from './definition.ts';
+import { describeIssues } from './describe-issues.ts';
+import { runSchema } from './run-schema.ts';
 
-export type Reading = { payload: unknown; key: string } | { unreadable: ErrorReport };
+export type Reading = { payload: unknown; key: string; message: Message } | { unreadable: ErrorReport };
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -21,26 +23,31 @@ export async function readPayload(
   body: Uint8Array,
 ): Promise<Reading> {
   if (envelope.damage) return unreadable('DamagedBody', envelope.damage);
-  const message = toMessage(envelope);
+  const message = toMessage(envelope, body);
   const { decode = 'json' } = consumer.options;
   let failing = { name: 'UndecodableBody', what: `The body is not ${decode === 'json' ? 'JSON' : 'decodable'}` };
   try {
-    const decoded = await decodeBody(decode, body, message);
+    const { decoded, mayShare } = await decodeBody(decode, message);
     failing = { name: 'InvalidPayload', what: 'The schema threw' };
-    const checked = await route.schema['~standard'].validate(decoded);
-    if (checked.issues)
-      return unreadable('InvalidPayload', `The payload fails its schema: ${checked.issues.map(describe).join('; ')}`);
+    const checked = await runSchema(route.schema, decoded, mayShare);
+    if ('stopped' in checked) return unreadable('InvalidPayload', checked.stopped);
+    if (checked.issues) return unreadable('InvalidPayload', describeIssues(checked.issues, decoded, body));
+    const problem = whyNotWritable(checked.value);
+    if (problem) return unreadable('InvalidPayload', problem);
     failing = { name: 'MissingKey', what: 'The message has no key' };
-    return { payload: checked.value, key: keyText(route.key(checked.value, message)) };
+    return { payload: checked.value, key: keyText(route.key(checked.value, message)), message };
   } catch (error) {
     return unreadable(failing.name, `${failing.what}: ${reportError(error).message}`);
   }
 }
 
-function decodeBody(decode: Decoder, body: Uint8Array, message: Message): unknown {
-  if (typeof decode === 'function') return decode(body, message);
-  if (decode === 'bytes') return body;
-  return decode === 'text' ? utf8.decode(body) : parseJsonBody(utf8.decode(body));
+/** `mayShare` says whether one object can occur in several places. */
+async function decodeBody(decode: Decoder, message: Message): Promise<{ decoded: unknown; mayShare: boolean }> {
+  if (typeof decode === 'function') return { decoded: await decode(message.body, message), mayShare: true };
+  if (decode === 'bytes') return { decoded: message.body, mayShare: false };
+  const text = utf8.decode(message.body);
+  if (decode === 'text') return { decoded: text, mayShare: false };
+  return { decoded: parseJson(text), mayShare: mayHaveReferences(text) };
 }
 
 function keyText(key: unknown): string {
@@ -48,11 +55,6 @@ function keyText(key: unknown): string {
     return String(key);
   const found = typeof key === 'object' && key !== null ? 'an object' : key === '' ? 'empty text' : String(key);
   throw new Error(`key() returned ${found}, but a key is text or a whole number that JavaScript holds exactly.`);
-}
-
-function describe({ path = [], message }: StandardSchemaV1.Issue): string {
-  const place = path.map((part) => String(typeof part === 'object' ? part.key : part)).join('.');
-  return place ? `${place}: ${message}` : message;
 }
 
 function unreadable(name: string, text: string): Reading {

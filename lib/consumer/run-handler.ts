@@ -2,7 +2,7 @@ import type { Context as LambdaContext } from 'aws-lambda';
 import { digest } from '../core/digest.ts';
 import { RUN_LINK, type RunLink } from '../core/run-link.ts';
 import type { Log } from '../monitoring/log.ts';
-import { type CompensationContext, type Context, toMessage } from './context.ts';
+import type { CompensationContext, Context } from './context.ts';
 import { messageFields } from './log-event.ts';
 import { joinRun, type RunScope, runInScope } from './run-scope.ts';
 import { openTx, type Tx } from './tx.ts';
@@ -85,7 +85,7 @@ async function call({ route, job, invocation }: Work, payload: unknown, context:
 }
 
 function contextOf(
-  { invocation, job, budget }: Work,
+  { invocation, job, budget, message }: Work,
   tx: Tx,
   log: Log,
   link: RunLink,
@@ -104,7 +104,7 @@ function contextOf(
     key,
     idempotencyKey: digest(group.group, envelope.topic, envelope.tag, key, ...scope),
     attempt,
-    message: toMessage(envelope),
+    message,
     now: () => services.clock.now(),
     log,
     signal: invocation.deadline.signal,

@@ -4,6 +4,7 @@ import type { Early } from '../core/held.ts';
 import type { Marker } from '../core/marker.ts';
 import type { KeyedJob } from '../core/next-marker.ts';
 import type { PastRun } from './after-commit-tickets.ts';
+import type { Message } from './context.ts';
 import type { Route } from './definition.ts';
 import type { Outcome, Run } from './events.ts';
 import type { Invocation } from './invocation.ts';
@@ -17,6 +18,7 @@ export interface Work {
   /** Undefined for a tag that this consumer does not know. */
   route: Route | undefined;
   payload: unknown;
+  message: Message;
   /** The marker as last seen: the condition of the next write. */
   marker?: Marker;
   claimed: boolean;
@@ -39,7 +41,7 @@ export interface Work {
 export function startWork(
   invocation: Invocation,
   job: KeyedJob,
-  { route, payload }: Pick<Work, 'route' | 'payload'>,
+  { route, payload, message }: Pick<Work, 'route' | 'payload' | 'message'>,
 ): Work {
   const commitTokens: string[] = [];
   let end = (): void => {};
@@ -51,6 +53,7 @@ export function startWork(
     job,
     route,
     payload,
+    message,
     claimed: false,
     budget: { spent: 0, attempts: [] },
     collected: [],

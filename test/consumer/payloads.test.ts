@@ -1,7 +1,8 @@
+import { createHmac } from 'node:crypto';
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
-import { consumer } from '../../lib/index.ts';
+import { consumer, parseJson } from '../../lib/index.ts';
 import { points, totalPoints } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
 
@@ -19,7 +20,13 @@ test.each([
   ['not UTF-8', Buffer.from([0x22, 0xff, 0xfe, 0x22]), /The body is not JSON/],
   ['against its schema', '{"orderId":"A9","cents":"ten"}', /fails its schema: cents: /],
   ['without a key', '{"orderId":""}', /key\(\) returned empty text/],
-  ['nested without end', '['.repeat(100_000), /The body is not JSON/],
+  ['nested without end', '['.repeat(100_000), /The body is not JSON: It is nested more than 1000 levels/],
+  [
+    'too exact for its schema',
+    '{"orderId":"A9","cents":1790123456789012345}',
+    /cents is the number 1790123456789012345,/,
+  ],
+  ['referring to nothing', '{"orderId":"A9","to":{"$ref":"$.from"}}', /reference "\$\.from" leads to nothing/],
 ])('a body that is %s is dead-lettered at once with its bytes, and its neighbours go on', async (_, body, reason) => {
   const shop = await startHarness([points()]);
   await shop.send('PAID', { orderId: 'A1' });
@@ -56,6 +63,41 @@ test('64-bit IDs that would round to one number stay two keys', async () => {
     { id: '1790000000000000002', price: 1_000 },
   ]);
 });
+
+test('a fastjson body reaches the handler with every digit, its numeric keys and what it refers to', async () => {
+  const { seen, group } = recording({}, z.looseObject({}));
+  const shop = await startHarness([group]);
+  await shop.send(
+    '',
+    '{"amount":99999999999999.99,"billTo":{"city":"Ningbo"},"bySku":{501:2},"shipTo":{"$ref":"$.billTo"}}',
+  );
+  await shop.runUntilIdle();
+  expect(seen.map(({ payload }) => payload)).toEqual([
+    { amount: '99999999999999.99', billTo: { city: 'Ningbo' }, bySku: { 501: 2 }, shipTo: { city: 'Ningbo' } },
+  ]);
+});
+
+test('a decoder can keep every number as it was written', async () => {
+  const decode = (body) => parseJson(new TextDecoder().decode(body), { numbers: 'text' });
+  const { seen, group } = recording({ decode }, z.object({ price: z.string() }));
+  const shop = await startHarness([group]);
+  await shop.send('', '{"price":19.90}');
+  await shop.runUntilIdle();
+  expect(seen[0].payload).toEqual({ price: '19.90' });
+});
+
+test.each([0, 300_000])(
+  'a signature over a body with %i spaces can be checked against message.body',
+  async (spaces) => {
+    const sign = (bytes) => createHmac('sha256', 'secret').update(bytes).digest('hex');
+    const { seen, group } = recording({}, z.unknown(), (_, message) => sign(message.body));
+    const shop = await startHarness([group]);
+    const body = `\ufeff{"price": 19.90${' '.repeat(spaces)}}`;
+    await shop.send('', body);
+    await shop.runUntilIdle();
+    expect([seen[0].key, sign(seen[0].message.body)]).toEqual([sign(body), sign(body)]);
+  },
+);
 
 test('JSON reads as JSON.parse reads it: a byte order mark aside, the last of two like names wins', async () => {
   const { seen, group } = recording({}, z.unknown());

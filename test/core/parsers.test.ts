@@ -4,7 +4,6 @@ import { awsName } from '../../lib/core/aws-names.ts';
 import { formatSeconds, toSeconds } from '../../lib/core/duration.ts';
 import { toEnvelope } from '../../lib/core/envelope.ts';
 import { fingerprint } from '../../lib/core/fingerprint.ts';
-import { parseJsonBody } from '../../lib/core/json-body.ts';
 import { bridgedFifoIds, decodeQueueMessage, encodeQueueMessage } from '../../lib/core/queue-message.ts';
 
 fc.configureGlobal({ seed: 20_260_101, numRuns: 300 });
@@ -68,15 +67,6 @@ test('a queue message with a part missing or of the wrong type is refused by nam
 test('no other JSON passes for a queue message', () => {
   fc.assert(
     fc.property(fc.json(), (json) => void expect(() => decodeQueueMessage(json)).toThrow(/Splashdown message/)),
-  );
-});
-
-test('a JSON body keeps every integer exact', () => {
-  fc.assert(
-    fc.property(fc.bigInt({ min: -(2n ** 64n), max: 2n ** 64n }), text, (id, note) => {
-      const parsed = parseJsonBody(`{"id":${id},"note":${JSON.stringify(note)}}`);
-      expect([BigInt(parsed.id), parsed.note]).toEqual([id, note]);
-    }),
   );
 });
 

@@ -1,0 +1,74 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+
+const MOST_ISSUES = 1_000;
+/** A getter can make a new schema each time it is read. */
+const MOST_SCHEMAS = 10_000;
+const COLLECTIONS = new Set(['array', 'tuple', 'record', 'map', 'set']);
+
+interface Progress {
+  issues: object[];
+  aborted?: boolean;
+}
+
+interface ZodSchema {
+  safeParseAsync(value: unknown): Promise<{ data?: unknown; error?: { issues: StandardSchemaV1.Issue[] } }>;
+  _zod: {
+    def: { type: string; shape?: object; catchall?: unknown; checks?: unknown[] };
+    innerType?: unknown;
+    run(progress: Progress, context: { abortEarly?: boolean }): unknown;
+  };
+}
+
+const visited = new WeakSet<ZodSchema>();
+
+/** Whether it is a schema of zod 4, from whichever copy of the package. */
+export function isZod(value: unknown): value is ZodSchema {
+  const schema = value as Partial<ZodSchema> | undefined;
+  return typeof schema?._zod?.run === 'function' && typeof schema.safeParseAsync === 'function';
+}
+
+export async function runZod(schema: ZodSchema, value: unknown): Promise<StandardSchemaV1.Result<unknown>> {
+  if (!visited.has(schema)) limitIssues(schema);
+  // Its Standard Schema method first tries an asynchronous schema synchronously, and drops that run's promise. If a
+  // transform then throws, the rejection is unhandled and ends the function.
+  const { data, error } = await schema.safeParseAsync(value);
+  return error ? { issues: error.issues } : { value: data };
+}
+
+/**
+ * zod collects an issue for every bad element, at hundreds of bytes each, and has no option for a limit. So this reaches
+ * into `_zod`, once for each schema, and makes a list or a record that has failed stop collecting. The issues so far
+ * already refuse it.
+ */
+function limitIssues(root: ZodSchema): void {
+  const schemas = new Set([root]);
+  for (const schema of schemas) {
+    if (visited.has(schema)) continue;
+    visited.add(schema);
+    const { def, innerType } = schema._zod;
+    if (COLLECTIONS.has(def.type) || (def.type === 'object' && (def.catchall || def.checks?.length))) limit(schema);
+    if (schemas.size > MOST_SCHEMAS) continue;
+    for (const part of [innerType, ...Object.values(def), ...Object.values(def.shape ?? {})].flat()) {
+      if (isZod(part)) schemas.add(part);
+    }
+  }
+}
+
+function limit({ _zod: internals }: ZodSchema): void {
+  const { run } = internals;
+  internals.run = (progress, context) => {
+    const { issues } = progress;
+    issues.push = (...more) => {
+      for (const issue of more) {
+        if (issues.length < MOST_ISSUES) issues[issues.length] = issue;
+        else if (issues.length === MOST_ISSUES) {
+          // It stands for the dropped ones, which may be those that keep a refinement from running on the wrong type.
+          issues[MOST_ISSUES] = { code: 'custom', message: 'There are more issues', continue: false };
+          context.abortEarly = true;
+        }
+      }
+      return issues.length;
+    };
+    return run(progress, context);
+  };
+}

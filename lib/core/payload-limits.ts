@@ -1,0 +1,63 @@
+import { clip } from './error-report.ts';
+import { DEEPEST } from './parse-json.ts';
+
+/** References let a small body stand for a payload of any size, and whatever hashes, logs or stores it writes it out. */
+export const MAX_PAYLOAD_BYTES = 16 * 2 ** 20;
+/** A smaller part is measured again wherever it occurs, which costs less than remembering them all. */
+const LARGE_PART = 1_024;
+const TOO_LARGE =
+  'The payload would pass 16 MiB if it were written out. Leave what the handler does not need out of the schema.';
+
+/** Why the payload could not be written out as JSON, if so. It stops at the limit, so no payload takes long. */
+export function whyNotWritable(payload: unknown): string | undefined {
+  const path: unknown[] = [];
+  const parents = new Set<object>();
+  const measured = new Map<unknown, { bytes: number; depth: number }>();
+  let bytes = 0;
+
+  function check(value: unknown): string | undefined {
+    const known = typeof value === 'object' ? measured.get(value) : undefined;
+    // Deeper down, the same part may be nested too deeply.
+    const knownBytes = known && parents.size <= known.depth ? known.bytes : undefined;
+    const entries = knownBytes ? undefined : entriesOf(value);
+    bytes += knownBytes ?? (entries ? 1 : sizeOf(value));
+    if (bytes > MAX_PAYLOAD_BYTES) return TOO_LARGE;
+    if (!entries) return undefined;
+    const container = value as object;
+    if (parents.has(container)) {
+      return `The payload has a cycle: ${clip(path.join('.'), 300)} leads back to an object that contains it. Leave that field out of the schema.`;
+    }
+    if (parents.size === DEEPEST) return `The payload is nested more than ${DEEPEST} levels deep.`;
+    parents.add(container);
+    const before = bytes;
+    for (const [key, child] of entries) {
+      // A name has its quotes and a colon, and each entry a comma or the closing bracket.
+      bytes += typeof key === 'string' ? Buffer.byteLength(key) + 4 : 1;
+      path.push(typeof key === 'object' || typeof key === 'symbol' ? '?' : key);
+      const problem = check(child);
+      if (problem) return problem;
+      path.pop();
+    }
+    if (bytes === before) bytes++;
+    parents.delete(container);
+    if (bytes - before > LARGE_PART) measured.set(container, { bytes: bytes - before + 1, depth: parents.size });
+    return undefined;
+  }
+
+  return check(payload);
+}
+
+function entriesOf(value: unknown): Iterable<[unknown, unknown]> | undefined {
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return undefined;
+  if (Array.isArray(value) || value instanceof Map) return value.entries();
+  if (value instanceof Set) return [...value].entries();
+  // A date or a decimal that the schema made writes itself, whatever it holds inside.
+  return 'toJSON' in value && typeof value.toJSON === 'function' ? undefined : Object.entries(value);
+}
+
+/** Escapes are not counted, so that no body within RocketMQ's 4 MiB grows past the limit by its spelling. */
+function sizeOf(value: unknown): number {
+  if (typeof value === 'string') return Buffer.byteLength(value) + 2;
+  if (ArrayBuffer.isView(value)) return value.byteLength;
+  return typeof value === 'object' || typeof value === 'function' ? 4 : String(value).length;
+}
