@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { clip } from '../core/error-report.ts';
-import { isLongNumber } from '../core/parse-json.ts';
+import { isLongNumber } from '../core/json-numbers.ts';
 
 type Issue = StandardSchemaV1.Issue;
 

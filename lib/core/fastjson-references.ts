@@ -87,7 +87,7 @@ function stepsOf(path: string): string[] {
   return steps;
 }
 
-function isContainer(value: unknown): value is Container {
+export function isContainer(value: unknown): value is Container {
   return typeof value === 'object' && value !== null;
 }
 

@@ -1,6 +1,5 @@
-import { compareNumber, isNumber } from 'lossless-json';
-import { toSafeNumber } from './exact-number.ts';
-import { resolveReferences } from './fastjson-references.ts';
+import { isContainer, resolveReferences } from './fastjson-references.ts';
+import { findEveryNumber, findLongNumbers, idsByDouble, type Places, withBareKeys } from './json-numbers.ts';
 
 export interface ParseJsonOptions {
   /**
@@ -13,22 +12,9 @@ export interface ParseJsonOptions {
 /** Jackson's default. Schemas recurse, and the call stack holds this many levels. */
 export const DEEPEST = 1_000;
 
-/** A double holds any 15 digits. */
-const SAFE_LENGTH = 15;
+/** It cannot be nested too deeply, and a copy of it takes less time than a walk over its value. */
+const SHORT_TEXT = 2 * DEEPEST;
 const PIECES_PER_CHUNK = 4_096;
-
-// Character codes. A square bracket differs from its brace, and E from e, only in the bit that LOWER sets.
-const SPACE = 0x20;
-const QUOTE = 0x22;
-const PLUS = 0x2b;
-const MINUS = 0x2d;
-const NINE = 0x39;
-const COLON = 0x3a;
-const BACKSLASH = 0x5c;
-const E = 0x65;
-const OPEN = 0x7b;
-const CLOSE = 0x7d;
-const LOWER = 0x20;
 
 /**
  * Reads JSON without rounding a number, and reads fastjson's bare numeric keys and `$ref` paths. References share
@@ -39,10 +25,7 @@ export function parseJson(text: string, { numbers = 'exact' }: ParseJsonOptions 
   if (numbers !== 'exact' && numbers !== 'text') {
     throw new TypeError(`parseJson: numbers is ${JSON.stringify(numbers)}. Use "exact" or "text".`);
   }
-  // JSON.parse does the parsing, since a parser in JavaScript takes many times its time and memory. A reviver that is
-  // given the source text would be slow too, and cannot read bare keys.
-  const quotes = placesToQuote(text, numbers === 'text');
-  const value: unknown = quotes.length === 0 ? JSON.parse(text) : parseWithQuotes(text, quotes);
+  const value = parseExactly(text, numbers === 'text' ? findEveryNumber(text) : findLongNumbers(text));
   if (mayHaveReferences(text)) resolveReferences(value);
   return value;
 }
@@ -51,67 +34,42 @@ export function mayHaveReferences(text: string): boolean {
   return text.includes('$ref"');
 }
 
-/** Whether the text is a JSON number that a double would change. */
-export function isLongNumber(text: string): boolean {
-  if (!isNumber(text)) return false;
-  if (!/e/i.test(text)) {
-    // 2^53 has 16 digits, so the usual case, a 64-bit ID, needs no conversion.
-    const point = text.indexOf('.');
-    return (point < 0 ? text.length : point) > '-9007199254740992'.length || toSafeNumber(text) === undefined;
+/**
+ * Makes text of the numbers at the places, and leaves the rest to `JSON.parse`. A parser in JavaScript takes many times
+ * its time and memory, and so does a reviver.
+ */
+function parseExactly(text: string, places: Places): unknown {
+  let ids = places.length > 0 && text.length > SHORT_TEXT ? idsByDouble(text, places) : undefined;
+  let value: unknown;
+  try {
+    value = JSON.parse(ids ? text : withQuotes(text, places));
+  } catch {
+    // Bare keys are slow to search for, so only a body that needs it pays.
+    value = parseWithQuotes(text, withBareKeys(text, places));
+    ids = undefined;
   }
-  // Java writes a large double with an exponent. It is no ID, so it may lie past 2^53.
-  const number = Number(text);
-  return !Number.isFinite(number) || compareNumber(String(number), text) !== 0;
+  return text.length > SHORT_TEXT ? finished(value, DEEPEST, ids) : value;
 }
 
-/** The start and end of each number that must be text. What is not JSON is left for `JSON.parse` to refuse. */
-function placesToQuote(text: string, everyNumber: boolean): number[] {
-  const places: number[] = [];
-  let depth = 0;
-  for (let at = 0; at < text.length; ) {
-    const start = at;
-    let code = text.charCodeAt(at++);
-    if (code === QUOTE) {
-      at = endOfString(text, at);
-    } else if (code > NINE) {
-      if ((code | LOWER) === CLOSE) depth--;
-      else if ((code | LOWER) === OPEN && ++depth > DEEPEST) {
-        throw new SyntaxError(`It is nested more than ${DEEPEST} levels deep, at position ${start}`);
-      }
-    } else if (code >= MINUS) {
-      let exponent = false;
-      for (; at < text.length; at++) {
-        code = text.charCodeAt(at);
-        if (code >= MINUS && code <= NINE) continue;
-        if ((code | LOWER) === E) exponent = true;
-        else if (code !== PLUS) break;
-      }
-      if (everyNumber || code === COLON || (code <= SPACE && colonFollows(text, at))) {
-        if (isNumber(text.slice(start, at))) places.push(start, at);
-      } else if ((exponent || at - start > SAFE_LENGTH) && isLongNumber(text.slice(start, at))) {
-        places.push(start, at);
-      }
-    }
+/** Checks the depth and puts the IDs back. It has plain loops, since iterators would double the memory of parsing. */
+function finished(value: unknown, levels: number, ids: Map<number, string> | undefined): unknown {
+  if (typeof value === 'number') return ids && Math.abs(value) > Number.MAX_SAFE_INTEGER ? ids.get(value) : value;
+  if (!isContainer(value)) return value;
+  if (levels === 0) throw new SyntaxError(`It is nested more than ${DEEPEST} levels deep.`);
+  if (Array.isArray(value)) {
+    for (let at = 0; at < value.length; at++)
+      if (needsVisit(value[at])) value[at] = finished(value[at], levels - 1, ids);
+  } else {
+    for (const name in value) if (needsVisit(value[name])) value[name] = finished(value[name], levels - 1, ids);
   }
-  return places;
+  return value;
 }
 
-function endOfString(text: string, from: number): number {
-  for (let quote = text.indexOf('"', from); quote >= 0; quote = text.indexOf('"', quote + 1)) {
-    let before = quote - 1;
-    while (text.charCodeAt(before) === BACKSLASH) before--;
-    if ((quote - before) & 1) return quote + 1;
-  }
-  return text.length;
+function needsVisit(value: unknown): boolean {
+  return typeof value === 'number' ? Math.abs(value) > Number.MAX_SAFE_INTEGER : typeof value === 'object';
 }
 
-function colonFollows(text: string, from: number): boolean {
-  let at = from;
-  while (at < text.length && text.charCodeAt(at) <= SPACE) at++;
-  return text[at] === ':';
-}
-
-function parseWithQuotes(text: string, quotes: number[]): unknown {
+function parseWithQuotes(text: string, quotes: Places): unknown {
   try {
     return JSON.parse(withQuotes(text, quotes));
   } catch (error) {
@@ -122,7 +80,7 @@ function parseWithQuotes(text: string, quotes: number[]): unknown {
   }
 }
 
-function withQuotes(text: string, quotes: number[]): string {
+function withQuotes(text: string, quotes: Places): string {
   let quoted = '';
   let from = 0;
   // In chunks, since a million pieces at once would take far more memory than their text.

@@ -6,6 +6,7 @@ test.each([
   ['elements out of range', /fails its schema: items\.0: Too small.*; and more$/],
   ['bad values in a record', /fails its schema: items\._0\.sku: .*; and more$/],
   ['bad elements in a union', /fails its schema: items: /],
+  ['lists without end', /nested more than 1000 levels/],
   ['bad elements and another library', /stopped when it had taken a third of the function's heap/],
 ])('4 MiB of %s become a ticket within the heap of a default function', async (name, reason) => {
   expect((await readInDefaultFunction(name)).ticket).toMatch(reason);

@@ -20,7 +20,12 @@ test.each([
   ['not UTF-8', Buffer.from([0x22, 0xff, 0xfe, 0x22]), /The body is not JSON/],
   ['against its schema', '{"orderId":"A9","cents":"ten"}', /fails its schema: cents: /],
   ['without a key', '{"orderId":""}', /key\(\) returned empty text/],
-  ['nested without end', '['.repeat(100_000), /The body is not JSON: It is nested more than 1000 levels/],
+  ['nested without end', '['.repeat(100_000), /The body is not JSON/],
+  [
+    'nested too deeply',
+    '['.repeat(1_001) + ']'.repeat(1_001),
+    /The body is not JSON: It is nested more than 1000 levels/,
+  ],
   [
     'too exact for its schema',
     '{"orderId":"A9","cents":1790123456789012345}',

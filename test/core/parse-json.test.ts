@@ -55,6 +55,43 @@ describe('numbers', () => {
     );
   });
 
+  test('in a long body too, numbers that round to the same double stay apart', () => {
+    const alike = [
+      '1000000000000000000',
+      '1000000000000000001',
+      '1000000000000000001.0',
+      '1e18',
+      '0.1E+19',
+      '10000000000000000000E-1',
+    ];
+    const number = fc.oneof(
+      fc.constantFrom(...alike, '-1000000000000000001', '0.1', '0.1000000000000000055'),
+      jsonNumber,
+    );
+    const field = fc.tuple(fc.constantFrom('"a"', '"b"', '"7"', '5', '"__proto__"'), number, fc.boolean());
+    fc.assert(
+      fc.property(fc.array(field, { maxLength: 5 }), (fields) => {
+        const text = (spell) =>
+          `{${fields.map(([name, n, inList]) => `${name}:${inList ? `[${spell(n)}]` : spell(n)}`)}}`;
+        const oneByOne = JSON.parse(text((n) => JSON.stringify(parseJson(n))).replace(/([{,])5:/g, '$1"5":'));
+        expect(JSON.stringify(parseJson(text(String) + ' '.repeat(3_000)))).toBe(JSON.stringify(oneByOne));
+      }),
+      { numRuns: 2_000 },
+    );
+  });
+
+  test('long numbers are found before, between and after long strings, and never in them', () => {
+    const id = '12345678901234567890';
+    const note = fc.tuple(lookalike, fc.constantFrom(0, 1_000)).map(([end, count]) => `,${id},`.repeat(count) + end);
+    fc.assert(
+      fc.property(fc.array(note, { maxLength: 4 }), fc.constantFrom(id, `0.${id}`), (notes, digits) => {
+        const text = `[${[digits, ...notes.flatMap((each) => [JSON.stringify(each), digits])]}]`;
+        expect(parseJson(text)).toEqual([digits, ...notes.flatMap((each) => [each, digits])]);
+      }),
+      { numRuns: 200 },
+    );
+  });
+
   test('thousands of long IDs in one body stay apart', () => {
     const ids = Array.from({ length: 10_000 }, (_, at) => String(2n ** 62n + BigInt(at)));
     expect(parseJson(`[${ids}]`)).toEqual(ids);

@@ -67,6 +67,10 @@ export const HEAVY_BODIES: Record<string, HeavyBody> = {
     text: list('[[[[[[[[0]]]]]]]]', '"self":{"$ref":"@"},'),
     schema: items(z.int().array().array().array().array().array().array().array().array().array()),
   },
+  'lists without end': {
+    text: () => '['.repeat(MAX_BODY_BYTES / 2) + ']'.repeat(MAX_BODY_BYTES / 2),
+    schema: z.unknown(),
+  },
   references: { text: list('{"$ref":"$.a"}', '"a":{},'), schema: items(z.array(Empty)) },
   'elements that lack every field': { text: list('{}'), schema: items(z.array(Line)) },
   'elements out of range': { text: list('0'), schema: items(z.array(z.int().positive())) },
