@@ -1,3 +1,5 @@
+import com.alibaba.fastjson.JSON;
+import com.alibaba.fastjson.parser.Feature;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
@@ -6,6 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Base64;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -29,6 +32,8 @@ import org.apache.rocketmq.common.message.MessageExt;
  * --messages FILE       one message a line: tag, keys, shard and the body in base64, separated by tabs
  *                       Without either, each line of stdin is a body.
  * --compression TYPE    ZLIB (default), LZ4 or ZSTD
+ * --fastjson VERSION    1 or 2: each body is JSON, and is sent as that library writes it from Java objects. Decimals
+ *                       become BigDecimal, keys that are digits become Long, and equal maps become one object.
  * --count N             send the bodies N times over (1)
  * --tag TAG
  * --keys "K1 K2"        "{i}" here, in --shard and in properties becomes the message's number, from 0
@@ -48,7 +53,7 @@ import org.apache.rocketmq.common.message.MessageExt;
 public class ClassicProducer {
     private static final List<String> FLAGS = List.of(
         "--topic", "--namesrv-port", "--body-file", "--count", "--tag", "--keys", "--mode", "--shard", "--delay-level",
-        "--messages", "--compression");
+        "--messages", "--compression", "--fastjson");
     private static final int BATCH_SIZE = 32;
 
     private record Draft(String tag, String keys, String shard, byte[] body) { }
@@ -144,12 +149,37 @@ public class ClassicProducer {
     }
 
     private Message message(Draft draft, int index) {
-        Message message = new Message(options.get("--topic"), draft.tag, draft.body);
+        Message message = new Message(options.get("--topic"), draft.tag, bodyOf(draft));
         if (!draft.keys.isEmpty()) {
             message.setKeys(numbered(draft.keys, index));
         }
         properties.forEach((key, value) -> message.putUserProperty(key, numbered(value, index)));
         return message;
+    }
+
+    private byte[] bodyOf(Draft draft) {
+        if (!options.containsKey("--fastjson")) {
+            return draft.body;
+        }
+        Object value = asJavaObjects(JSON.parse(draft.body, Feature.OrderedField), new HashMap<>());
+        return switch (options.get("--fastjson")) {
+            case "1" -> JSON.toJSONBytes(value);
+            case "2" -> com.alibaba.fastjson2.JSON.toJSONBytes(value);
+            default -> throw new IllegalArgumentException("--fastjson is 1 or 2");
+        };
+    }
+
+    private static Object asJavaObjects(Object json, Map<Object, Object> maps) {
+        if (json instanceof List<?> list) {
+            return list.stream().map(item -> asJavaObjects(item, maps)).toList();
+        }
+        if (!(json instanceof Map<?, ?> fields)) {
+            return json;
+        }
+        Map<Object, Object> map = new LinkedHashMap<>();
+        fields.forEach((key, value) ->
+            map.put(key.toString().matches("\\d+") ? Long.valueOf(key.toString()) : key, asJavaObjects(value, maps)));
+        return maps.computeIfAbsent(map, first -> first);
     }
 
     private List<Draft> readDrafts() throws IOException {

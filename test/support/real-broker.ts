@@ -34,6 +34,8 @@ export interface ClassicMessage {
 export interface ClassicOptions {
   mode?: 'sync' | 'batch' | 'selector' | 'delay' | 'commit' | 'rollback';
   compression?: 'ZLIB' | 'LZ4' | 'ZSTD';
+  /** Has this version of fastjson write each body anew. */
+  fastjson?: 1 | 2;
   properties?: Record<string, string>;
   /** Sends the messages this many times over. */
   count?: number;
@@ -77,12 +79,13 @@ export async function startRealBroker(options: RealBrokerOptions = {}): Promise<
     endpoint: `127.0.0.1:${grpcPort}`,
     nameServerPort,
     ca: tls?.ca,
-    async produce(topic, messages, { mode = 'sync', compression = 'ZLIB', properties = {}, count = 1 } = {}) {
+    async produce(topic, messages, { mode = 'sync', compression = 'ZLIB', properties = {}, count = 1, fastjson } = {}) {
       const file = join(directory, `messages-${files++}.tsv`);
       await writeFile(file, messages.map(toLine).join(''));
       const flags = [
         ...['--namesrv-port', `${nameServerPort}`, '--topic', topic, '--messages', file],
         ...['--mode', mode, '--compression', compression, '--count', `${count}`],
+        ...(fastjson ? ['--fastjson', `${fastjson}`] : []),
         ...Object.entries(properties).flatMap(([key, value]) => ['--property', `${key}=${value}`]),
       ];
       await run(join(BROKER, 'produce.sh'), flags, { env: { ...process.env, JAVA_OPTS }, maxBuffer: Infinity });
