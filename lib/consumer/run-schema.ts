@@ -6,8 +6,8 @@ import { isZod, runZod } from './run-zod.ts';
 
 /** A schema copies what it reads, at up to 64 bytes a value, and ten such payloads must fit a default function. */
 const REPEATED_VALUES = 250_000;
-/** A union reads a value once for each option. */
-const READS_PER_VALUE = 2;
+/** More than one, since a union reads some values once for each option. */
+const READS_PER_VALUE = 1.25;
 const MOST_CHARACTERS = 4 * MAX_PAYLOAD_BYTES;
 /** Too few for any library's issues to fill a heap. */
 const FEW_VALUES = 20_000;
@@ -50,7 +50,7 @@ export async function runSchema(schema: StandardSchemaV1, decoded: unknown, mayS
 type Limit = (read: unknown) => Error | undefined;
 
 function repeatLimit(values: number): Limit {
-  const mostReads = REPEATED_VALUES + READS_PER_VALUE * values;
+  const mostReads = REPEATED_VALUES + Math.ceil(READS_PER_VALUE * values);
   let [reads, characters] = [0, 0];
   const tooMuch = (amount: string): Error =>
     new Error(

@@ -58,17 +58,24 @@ function limit({ _zod: internals }: ZodSchema): void {
   const { run } = internals;
   internals.run = (progress, context) => {
     const { issues } = progress;
+    let count = 0;
     issues.push = (...more) => {
       for (const issue of more) {
-        if (issues.length < MOST_ISSUES) issues[issues.length] = issue;
-        else if (issues.length === MOST_ISSUES) {
-          // It stands for the dropped ones, which may be those that keep a refinement from running on the wrong type.
-          issues[MOST_ISSUES] = { code: 'custom', message: 'There are more issues', continue: false };
-          context.abortEarly = true;
-        }
+        if (count > MOST_ISSUES) break;
+        issues[issues.length] = issue;
+        count += countWithInner(issue);
+        if (count <= MOST_ISSUES) continue;
+        // It stands for the dropped ones, which may be those that keep a refinement from running on the wrong type.
+        issues[issues.length] = { code: 'custom', message: 'There may be more issues', continue: false };
+        context.abortEarly = true;
       }
       return issues.length;
     };
     return run(progress, context);
   };
+}
+
+/** A union's issue holds those of each option. */
+function countWithInner({ errors }: { errors?: object[][] }): number {
+  return Array.isArray(errors) ? errors.flat().reduce((sum: number, inner) => sum + countWithInner(inner), 1) : 1;
 }

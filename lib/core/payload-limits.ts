@@ -5,11 +5,35 @@ import { DEEPEST } from './parse-json.ts';
 export const MAX_PAYLOAD_BYTES = 16 * 2 ** 20;
 /** A smaller part is measured again wherever it occurs, which costs less than remembering them all. */
 const LARGE_PART = 1_024;
+const ORDINARY_DEPTH = 32;
+const LONGEST_NUMBER = '-0.0000012345678901234567,'.length;
 const TOO_LARGE =
   'The payload would pass 16 MiB if it were written out. Leave what the handler does not need out of the schema.';
 
 /** Why the payload could not be written out as JSON, if so. It stops at the limit, so no payload takes long. */
 export function whyNotWritable(payload: unknown): string | undefined {
+  return roomLeft(payload, MAX_PAYLOAD_BYTES, ORDINARY_DEPTH) >= 0 ? undefined : findProblem(payload);
+}
+
+/** Clears ordinary data quickly, by counting each value at its largest. Below 0, it cannot tell. */
+function roomLeft(value: unknown, room: number, levels: number): number {
+  if (typeof value === 'string') return room - 3 * value.length - 3;
+  if (typeof value === 'number' || typeof value === 'boolean' || value == null) return room - LONGEST_NUMBER;
+  if (typeof value !== 'object' || levels === 0) return -1;
+  let left = room - 3;
+  if (Array.isArray(value)) {
+    for (let at = 0; at < value.length && left >= 0; at++) left = roomLeft(value[at], left, levels - 1);
+    return left;
+  }
+  if (Object.getPrototypeOf(value) !== Object.prototype) return -1;
+  for (const name in value) {
+    left = roomLeft(value[name as keyof object], left - 3 * name.length - 3, levels - 1);
+    if (left < 0) break;
+  }
+  return left;
+}
+
+function findProblem(payload: unknown): string | undefined {
   const path: unknown[] = [];
   const parents = new Set<object>();
   const measured = new Map<unknown, { bytes: number; depth: number }>();

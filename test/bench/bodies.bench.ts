@@ -6,8 +6,8 @@ import type { Benchmark, Comparison } from './benchmark.ts';
 import { HEAVY_BODIES } from './bodies/heavy-bodies.ts';
 import { readInDefaultFunction } from './bodies/in-default-function.ts';
 
-const ROUNDS = 41;
-const CHARACTERS_PER_ROUND = 500_000;
+const ROUNDS = 201;
+const CHARACTERS_PER_ROUND = 100_000;
 
 setFlagsFromString('--expose-gc');
 const collectGarbage = runInNewContext('gc');
@@ -39,23 +39,22 @@ const UNUSUAL = {
 
 type Parse = (text: string) => unknown;
 
-/** The sides take turns, and each counts with its fastest round, so that a busy machine favours neither. */
-function microseconds(text: string, sides: Parse[]): number[] {
+/** The two take turns, and the round with the median ratio counts, so that a busy machine favours neither. */
+function microseconds(text: string, sides: [Parse, Parse]): number[] {
   const calls = Math.ceil(CHARACTERS_PER_ROUND / text.length);
-  const fastest = sides.map(() => Infinity);
-  for (let round = 0; round < ROUNDS; round++) {
-    sides.forEach((parse, side) => {
+  const rounds = Array.from({ length: ROUNDS }, () =>
+    sides.map((parse) => {
       const start = performance.now();
       for (let call = 0; call < calls; call++) parse(text);
-      fastest[side] = Math.min(fastest[side], ((performance.now() - start) * 1_000) / calls);
-    });
-  }
-  return fastest;
+      return ((performance.now() - start) * 1_000) / calls;
+    }),
+  );
+  return rounds.sort(([a, b], [c, d]) => a / b - c / d)[ROUNDS >> 1];
 }
 
-/** All that is allocated, garbage too: the young generation is large enough by now that nothing is collected. */
+/** All that is allocated, garbage too, unless a collection comes in between. */
 function kibibytes(text: string, parse: Parse): number {
-  const calls = Math.ceil(CHARACTERS_PER_ROUND / text.length);
+  const calls = Math.ceil((10 * CHARACTERS_PER_ROUND) / text.length);
   const rounds = Array.from({ length: 5 }, () => {
     collectGarbage();
     const before = process.memoryUsage().heapUsed;

@@ -6,6 +6,8 @@ test.each([
   ['elements out of range', /fails its schema: items\.0: Too small.*; and more$/],
   ['bad values in a record', /fails its schema: items\._0\.sku: .*; and more$/],
   ['bad elements in a union', /fails its schema: items: /],
+  ['bad lists in many unions', /fails its schema: items\.0: /],
+  ['nested lists, read twice', /references repeat too much/],
   ['lists without end', /nested more than 1000 levels/],
   ['bad elements and another library', /stopped when it had taken a third of the function's heap/],
 ])('4 MiB of %s become a ticket within the heap of a default function', async (name, reason) => {

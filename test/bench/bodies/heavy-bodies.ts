@@ -24,6 +24,7 @@ const map = (value: string) => filled('{"items":{', (index) => `"_${index.toStri
 const items = (schema: z.ZodType) => z.object({ items: schema });
 const Line = z.object({ sku: z.string(), name: z.string(), quantity: z.int(), price: z.number() });
 const Empty = z.object({});
+const NestedLists = z.int().array().array().array().array().array().array().array().array().array();
 
 /** Like most libraries, it keeps every issue with its path and text. */
 const otherLibrary: StandardSchemaV1 = {
@@ -40,7 +41,7 @@ const otherLibrary: StandardSchemaV1 = {
   },
 };
 
-/** Bodies of 4 MiB, each as costly as its kind can be. */
+/** Each is as costly as its kind can be. All but the small one have 4 MiB. */
 export const HEAVY_BODIES: Record<string, HeavyBody> = {
   'one long string': {
     text: () => JSON.stringify({ items: `单${'x'.repeat(MAX_BODY_BYTES - 20)}` }),
@@ -61,11 +62,19 @@ export const HEAVY_BODIES: Record<string, HeavyBody> = {
   'empty objects': { text: list('{}'), schema: items(z.array(Empty)) },
   'nested lists': {
     text: list('[[[[[[[[0]]]]]]]]'),
-    schema: items(z.int().array().array().array().array().array().array().array().array().array()),
+    schema: items(NestedLists),
   },
   'nested lists and a reference': {
     text: list('[[[[[[[[0]]]]]]]]', '"self":{"$ref":"@"},'),
-    schema: items(z.int().array().array().array().array().array().array().array().array().array()),
+    schema: items(NestedLists),
+  },
+  'nested lists, read twice': {
+    text: list('[[[[[[[[0]]]]]]]]', '"again":{"$ref":"$.items"},'),
+    schema: z.object({ items: NestedLists, again: NestedLists }),
+  },
+  'a small body, repeated up to the limit': {
+    text: () => JSON.stringify({ a: Array(500).fill({}), items: Array(490).fill({ $ref: '$.a' }) }),
+    schema: items(z.array(z.array(Empty))),
   },
   'lists without end': {
     text: () => '['.repeat(MAX_BODY_BYTES / 2) + ']'.repeat(MAX_BODY_BYTES / 2),
@@ -78,6 +87,10 @@ export const HEAVY_BODIES: Record<string, HeavyBody> = {
   'bad elements in a union': {
     text: list('0'),
     schema: z.lazy(() => items(z.union([z.array(z.string()), z.array(z.int().positive())]).optional())),
+  },
+  'bad lists in many unions': {
+    text: list(`[${Array(900).fill(0)}]`),
+    schema: items(z.array(z.union([z.array(z.string()), z.array(z.boolean())]))),
   },
   'bad elements and another library': { text: list('{}'), schema: otherLibrary },
 };
