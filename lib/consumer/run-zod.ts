@@ -5,9 +5,11 @@ const MOST_ISSUES = 1_000;
 const MOST_SCHEMAS = 10_000;
 const COLLECTIONS = new Set(['array', 'tuple', 'record', 'map', 'set']);
 
-interface Progress {
-  issues: object[];
-  aborted?: boolean;
+interface RawIssue {
+  code: string;
+  message?: string;
+  continue?: boolean;
+  errors?: RawIssue[][];
 }
 
 interface ZodSchema {
@@ -15,11 +17,13 @@ interface ZodSchema {
   _zod: {
     def: { type: string; shape?: object; catchall?: unknown; checks?: unknown[] };
     innerType?: unknown;
-    run(progress: Progress, context: { abortEarly?: boolean }): unknown;
+    run(progress: { issues: RawIssue[] }, context: { abortEarly?: boolean }): unknown;
   };
 }
 
 const visited = new WeakSet<ZodSchema>();
+/** An intersection forgives a key that only one side refuses, so it needs each such issue. */
+const intersected = new WeakSet<ZodSchema>();
 
 /** Whether it is a schema of zod 4, from whichever copy of the package. */
 export function isZod(value: unknown): value is ZodSchema {
@@ -45,16 +49,28 @@ function limitIssues(root: ZodSchema): void {
   for (const schema of schemas) {
     if (visited.has(schema)) continue;
     visited.add(schema);
-    const { def, innerType } = schema._zod;
+    const { def } = schema._zod;
     if (COLLECTIONS.has(def.type) || (def.type === 'object' && (def.catchall || def.checks?.length))) limit(schema);
-    if (schemas.size > MOST_SCHEMAS) continue;
-    for (const part of [innerType, ...Object.values(def), ...Object.values(def.shape ?? {})].flat()) {
-      if (isZod(part)) schemas.add(part);
-    }
+    if (def.type === 'intersection') markSides(schema);
+    if (schemas.size < MOST_SCHEMAS) for (const part of partsOf(schema)) schemas.add(part);
   }
 }
 
-function limit({ _zod: internals }: ZodSchema): void {
+function markSides(intersection: ZodSchema): void {
+  const sides = new Set(partsOf(intersection));
+  for (const side of sides) {
+    intersected.add(side);
+    const wraps = side._zod.def.type !== 'object' && !COLLECTIONS.has(side._zod.def.type);
+    if (wraps) for (const part of partsOf(side)) sides.add(part);
+  }
+}
+
+function partsOf({ _zod: { def, innerType } }: ZodSchema): ZodSchema[] {
+  return [innerType, ...Object.values(def), ...Object.values(def.shape ?? {})].flat().filter(isZod);
+}
+
+function limit(schema: ZodSchema): void {
+  const internals = schema._zod;
   const { run } = internals;
   internals.run = (progress, context) => {
     const { issues } = progress;
@@ -63,7 +79,7 @@ function limit({ _zod: internals }: ZodSchema): void {
       for (const issue of more) {
         if (count > MOST_ISSUES) break;
         issues[issues.length] = issue;
-        count += countWithInner(issue);
+        if (issue.code !== 'invalid_key' || !intersected.has(schema)) count += countWithInner(issue);
         if (count <= MOST_ISSUES) continue;
         // It stands for the dropped ones, which may be those that keep a refinement from running on the wrong type.
         issues[issues.length] = { code: 'custom', message: 'There may be more issues', continue: false };
@@ -76,6 +92,6 @@ function limit({ _zod: internals }: ZodSchema): void {
 }
 
 /** A union's issue holds those of each option. */
-function countWithInner({ errors }: { errors?: object[][] }): number {
+function countWithInner({ errors }: RawIssue): number {
   return Array.isArray(errors) ? errors.flat().reduce((sum: number, inner) => sum + countWithInner(inner), 1) : 1;
 }

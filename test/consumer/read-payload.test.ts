@@ -161,6 +161,12 @@ describe('the limit on issues changes no verdict', () => {
     expect(await read(schema, [...repeated(5_000, ''), null])).toMatch(/fails its schema: 0: Too small/);
   });
 
+  test('an intersection still takes the keys that one side takes', async () => {
+    const startingWith = (start: RegExp) => z.record(z.string().regex(start), z.int());
+    const body = Object.fromEntries(numbers.map((one, at) => [`${at % 2 ? 'a' : 'b'}${at}`, one]));
+    expect(await read(startingWith(/^a/).optional().and(startingWith(/^b/)), body)).toEqual(body);
+  });
+
   test('an asynchronous schema still passes and fails', async () => {
     const schema = z.array(z.int().refine(async (number) => number > 0));
     expect(await read(schema, numbers)).toEqual(numbers);
