@@ -53,7 +53,7 @@ test('the consumer of docs/values.md adds and republishes a BigDecimal and a lon
     'functions/consumers/balances.ts': source,
   });
   const messages = [
-    { body: '{"paymentId":1790123456789012345,"userId":"u1","amount":"99999999999999.99"}' },
+    { body: '{"paymentId":1790123456789012345,"userId":"u1","amount":99999999999999.99}' },
     { body: '{"paymentId":7,"userId":"u1","amount":0.02}' },
   ];
   const { tables, published } = await invoke('balances', { root, messages });
