@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Clock, within } from '../core/clock.ts';
 import { isBusy, isRejection, isThrottle, type Refusals, type Write, type Writer } from '../store/writer.ts';
 import { type Collected, sizeOf, TRANSACTION_LIMITS } from './tx.ts';
@@ -36,7 +37,9 @@ export function createCommitter(writer: Writer, clock: Clock): Commit {
     running = true;
     // Lets the handlers that are about to start or return join the first transaction.
     if (loneWrites.size > 0) await within(clock, CLAIMS_WAIT_MS, Promise.allSettled(loneWrites));
-    await new Promise((resolve) => setImmediate(resolve));
+    // A run takes one turn to end after its handler has returned.
+    await nextTurn();
+    await nextTurn();
     while (waiting.length > 0) {
       for (const { signal, reject } of waiting) if (signal.aborted) reject(signal.reason);
       const wanted = waiting.filter(({ signal }) => !signal.aborted);
