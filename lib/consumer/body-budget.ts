@@ -3,7 +3,7 @@ import { type Envelope, MAX_BODY_BYTES } from '../core/envelope.ts';
 /** Runs the work on a message once the function has room for its body. `waited`: it had none at first. */
 export type Admit = <Result>(envelope: Envelope, work: (waited: boolean) => Promise<Result>) => Promise<Result>;
 
-/** A body of many small objects takes some 50 times its size once it is parsed and checked. That may fill half. */
+/** The worst body keeps 25 times its size as a payload, and takes 80 times while it is parsed and checked. */
 const MEMORY_PER_BODY_BYTE = 100;
 
 /** Messages are admitted in the order in which they ask. One that is alone is admitted whatever its size. */
