@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { catchingStrays } from '../core/stray-rejections.ts';
 import type { ItemRead } from './item-reads.ts';
 
 /** What one run of a handler has started, awaited or not. */
@@ -13,17 +14,22 @@ export interface RunScope {
 }
 
 const scopes = new AsyncLocalStorage<RunScope>();
-let catching = false;
 
 export const currentScope = (): RunScope | undefined => scopes.getStore();
 
 /** Runs the code, and then waits for the calls that it did not await, and for what follows from them. */
 export async function runInScope(scope: RunScope, code: () => Promise<void>): Promise<void> {
-  if (!catching) catchRejections();
-  await scopes.run(scope, code);
+  await catchingStrays(takerFor(scope), () => scopes.run(scope, code));
   // In a turn of the event loop, callbacks run and Node reports the promises that nobody awaited.
   for (await nextTurn(); scope.calls.size > 0; await nextTurn()) await Promise.all(scope.calls);
 }
+
+const takerFor =
+  (scope: RunScope) =>
+  (error: unknown): boolean => {
+    scope.onRejection(error);
+    return true;
+  };
 
 /** Makes the current run wait for a call. The result is a new promise, so that a failure still needs handling. */
 export function joinRun<Result>(call: Promise<Result>): Promise<Result> {
@@ -31,18 +37,4 @@ export function joinRun<Result>(call: Promise<Result>): Promise<Result> {
   const ended: Promise<unknown> = Promise.allSettled([call]).then(() => calls?.delete(ended));
   calls?.add(ended);
   return call.then((result) => result);
-}
-
-/**
- * Lambda's own listener ends the process, with no key in its report, and a second listener cannot stop it. So the
- * event is taken before the listeners see it, but only when it comes from a handler's code.
- */
-function catchRejections(): void {
-  catching = true;
-  const emit = process.emit.bind(process) as (event: string, ...details: unknown[]) => boolean;
-  process.emit = ((event: string, ...details: unknown[]): boolean => {
-    const scope = event === 'unhandledRejection' ? currentScope() : undefined;
-    scope?.onRejection(details[0]);
-    return scope ? true : emit(event, ...details);
-  }) as typeof process.emit;
 }

@@ -1,7 +1,7 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { clip } from '../core/error-report.ts';
 import { Unwritable } from '../core/errors.ts';
+import { catchingStrays } from '../core/stray-rejections.ts';
 import type { Admit } from './driver.ts';
 
 /**
@@ -44,6 +44,11 @@ export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions)
     fault ??= { error };
     return error;
   }
+  /** On MySQL the transaction would go on without a branch that failed. The consumer hears of it too. */
+  function onStray(error: unknown): boolean {
+    fail(error);
+    return false;
+  }
   function check(): void {
     if (fault) throw fault.error;
   }
@@ -74,7 +79,7 @@ export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions)
       };
     },
     run: (work) =>
-      catchingStrays(fail, async () => {
+      catchingStrays(onStray, async () => {
         try {
           await work();
           // Waiting for it would not do: nothing shows whether its branch has more statements to come.
@@ -102,8 +107,8 @@ export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions)
 
 const quote = (sql: string): string => `"${clip(sql.trim().slice(0, 1_000).replace(/\s+/g, ' '), 120)}"`;
 
-function notAwaited(sql: string): Error {
-  return new Error(
+function notAwaited(sql: string): Unwritable {
+  return new Unwritable(
     `The work inside once() returned before ${quote(sql)} had run, so nothing was written. Await every statement, and use for…of instead of forEach(async …).`,
   );
 }
@@ -112,22 +117,4 @@ function wouldEnd(sql: string): Unwritable {
   return new Unwritable(
     `${quote(sql)} would end the transaction of once(), so it was not sent and nothing was written. Remove it from the work. Savepoints are fine.`,
   );
-}
-
-const strayListener = new AsyncLocalStorage<(error: unknown) => void>();
-let watchingEmit: unknown;
-
-/**
- * Hears of a branch of the work that failed with nobody awaiting it. On MySQL the transaction would go on without it.
- * A listener would not do: it changes what Node does with the rejection, and the consumer takes the event first.
- */
-function catchingStrays(listener: (error: unknown) => void, code: () => Promise<void>): Promise<void> {
-  if (process.emit !== watchingEmit) {
-    const emit = process.emit.bind(process) as (event: string, ...details: unknown[]) => boolean;
-    watchingEmit = process.emit = ((event: string, ...details: unknown[]): boolean => {
-      if (event === 'unhandledRejection') strayListener.getStore()?.(details[0]);
-      return emit(event, ...details);
-    }) as typeof process.emit;
-  }
-  return strayListener.run(listener, code);
 }

@@ -1,6 +1,8 @@
 // biome-ignore-all lint: these handlers make the mistakes that the linter looks for
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { GetCommand } from '@aws-sdk/lib-dynamodb';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { PermanentError } from '../../lib/index.ts';
 import { ALL, named, startDesk } from '../operations/desk.ts';
 import { fail, latch, points, totalPoints } from '../support/groups.ts';
@@ -59,6 +61,31 @@ test('a call of db that fails with nobody to see it fails only its own message',
   const shop = await start(({ orderId }, context) => void read(context, orderId === 'A2' ? 7 : 'tea'));
   await shop.order(3);
   expect(await shop.tickets()).toMatchObject([{ key: 'A2', failure: { error: { name: 'ValidationException' } } }]);
+});
+
+test('a failure on a shared connection belongs to the message that made the call, not the one that connected', async () => {
+  const server = createServer((socket) => socket.pipe(socket)).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const waiting = [];
+  let socket;
+  onTestFinished(() => {
+    socket.destroy();
+    server.close();
+  });
+  const answer = (data) => [...String(data)].forEach((echo) => waiting.shift()[echo](new Error('refused')));
+  const call = (outcome) =>
+    new Promise((...settle) => {
+      socket ??= connect(server.address().port, '127.0.0.1').on('data', answer);
+      waiting.push(settle);
+      socket.write(outcome === 'fails' ? '1' : '0');
+    });
+  const shop = await start(async ({ orderId }) => {
+    call(orderId === 'A2' ? 'fails' : 'works');
+    await call('works');
+  });
+  await shop.order(1);
+  await shop.order(2);
+  expect(await shop.tickets()).toMatchObject([{ key: 'A2', failure: { reason: 'exhausted' } }]);
 });
 
 test('a late write stops a commit that is still waiting to be sent, and nothing is refunded', async () => {

@@ -341,6 +341,17 @@ describe.each(DATABASES)('$name', (database) => {
     expect(await ledger()).toEqual([1, 2]);
   });
 
+  test('work that awaits none of its statements is a ticket at once, and refunds nothing', async () => {
+    const { guard } = open();
+    const group = consumer({ group: 'points', topic: 'ORDERS' }).on('PAID', Paid, {
+      key: (order) => order.orderId,
+      handle: (_, context) => guard.once(context, (db) => [1, 2].map((cents) => book(db, cents))),
+      compensate() {},
+    });
+    const { messages, tickets } = await invoke(group, { data: { orderId: 'A1' } });
+    expect([messages[0].attempts.length, tickets[0].compensation, await ledger()]).toEqual([1, undefined, []]);
+  });
+
   test('the marker waits for a once() that the handler did not await', async () => {
     const { guard } = open();
     const group = consumer({ group: 'points', topic: 'ORDERS' }).on('PAID', Paid, {
