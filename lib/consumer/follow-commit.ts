@@ -20,7 +20,7 @@ export async function wake({ services, queues, group: { group } }: Invocation, e
 
 async function settleTicket(invocation: Invocation, marker: Marker, id: string): Promise<void> {
   const { services, queues, group } = invocation;
-  const compensated = marker.compensation === 'done';
+  const compensated = marker.compensation === 'done' && (marker.compensated?.id ?? id) === id;
   let orderKey: string | undefined;
   await services.held.update(group.group, id, async (held) => {
     orderKey = held?.inLine ? held.envelope.orderKey : undefined;

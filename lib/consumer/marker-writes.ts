@@ -60,7 +60,7 @@ export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { action:
   if (decision.action === 'wait') return { outcome: 'wait', until: decision.until, why: decision.why };
   const { marker } = decision;
   if (decision.action === 'finished') {
-    return marker.state === 'done' ? ofCopy(work, marker) : { outcome: 'compensated' };
+    return ofCopy(work, marker);
   }
   if (decision.action === 'given-up' && marker.death) {
     return deadLetter(work, { ...marker.death, ticket: decision.copy ? marker.message.id : undefined });
@@ -74,10 +74,11 @@ export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { action:
 }
 
 function ofCopy({ job: { envelope, payloadDigest }, invocation }: Work, marker: Marker): Outcome {
-  if (payloadDigest === undefined) return { outcome: 'duplicate', differs: false };
-  if (conflictsWith(marker, { ...envelope, payloadDigest }))
+  if (payloadDigest !== undefined && conflictsWith(marker, { ...envelope, payloadDigest }))
     return { outcome: 'dead-letter', failure: conflictFailure(marker, invocation.services.clock.now()) };
-  const uncompared = marker.message.payloadDigest === undefined && marker.importedBy === undefined;
+  if (marker.state !== 'done') return { outcome: 'compensated' };
+  const uncompared =
+    payloadDigest !== undefined && marker.message.payloadDigest === undefined && marker.importedBy === undefined;
   return { outcome: 'duplicate', differs: uncompared && marker.message.bodyDigest !== envelope.bodyDigest };
 }
 

@@ -14,8 +14,8 @@ import type { Work } from './work.ts';
 
 /** What it means that conditions of the handler's own writes failed. */
 export type Meaning =
-  /** Nothing is left to do. */
-  | { means: 'skip'; why: string }
+  /** Nothing is left to do. No `why` is given for a message whose own moves were that work. */
+  | { means: 'skip'; why?: string }
   /** The message only moves entities. These moves are made first, and the others are judged afterwards. */
   | { means: 'some-fit'; fitting: Collected[] }
   | { means: 'early'; early: Early }
@@ -50,10 +50,12 @@ export function meaningOf(work: Work, collected: Collected[], refusals: Refusals
     return { means: 'lost-race', entity: entityOf(raced), description: `${raced.item} changed after it was read.` };
   if (impossible.length > 0) return failure(new RefusedMove({ why: 'impossible' }, told(impossible)));
   if (skip.length > 0) return { means: 'skip', why: told(skip) };
-  if (behind.length === collected.filter(({ move }) => move).length && behind.length > 0)
-    return { means: 'skip', why: told(behind) };
+  const allBehind = behind.length > 0 && behind.length === collected.filter(({ move }) => move).length;
+  // If this key made moves ahead of its commit, its other writes are known not to have been made with them.
+  const ownMoves = work.marker?.movesMade !== undefined;
+  if (allBehind && (onlyMoves || !ownMoves)) return { means: 'skip', why: ownMoves ? undefined : told(behind) };
   if (behind.length > 0 && !onlyMoves) {
-    const cause = "Some of the message's moves were made before and some were not, so its other writes may have been.";
+    const cause = 'Only a part of the message was done before, so nothing shows whether its other writes are due.';
     return failure(new RefusedMove({ why: 'disagreeing' }, `${cause} ${told(behind)}`));
   }
   if (early?.entry.move) return ofEarly(work, early, early.entry.move);

@@ -3,7 +3,7 @@ import { MINUTE_MS } from './duration.ts';
 import type { ErrorReport } from './error-report.ts';
 import type { Outage } from './group-state.ts';
 import type { Job } from './job.ts';
-import { isExpired, type Marker } from './marker.ts';
+import { isExpired, type Marker, untilOf } from './marker.ts';
 
 export type BeforeAttempt =
   | { action: 'run'; budget: Budget; afterCrash: boolean }
@@ -27,7 +27,8 @@ export function beforeAttempt(marker: Marker | undefined, job: Job, now: number,
   const stopped = job.purpose === 'handle' ? stopHandling(marker, job) : stopCompensating(marker, now);
   if (stopped) return stopped;
 
-  const { state, until = now } = marker;
+  const { state } = marker;
+  const until = untilOf(marker) ?? now;
   if (until > now) return { action: 'wait', until, why: state === 'claimed' ? 'in-progress' : 'backing-off' };
   if (state === 'dead' || marker.purpose !== job.purpose) {
     return { action: 'run', budget: { spent: 0, attempts: marker.attempts }, afterCrash: false };
@@ -43,8 +44,9 @@ export function beforeAttempt(marker: Marker | undefined, job: Job, now: number,
 function stopHandling(marker: Marker, { envelope, replay, waited }: Job): BeforeAttempt | undefined {
   const { compensation } = marker;
   // An overdue message is still waiting for its entity, and runs again when it is woken.
-  const overdue = marker.death?.reason === 'overdue' && marker.tickets?.includes(envelope.id);
-  const death = overdue && (waited || replay) ? undefined : marker.death;
+  const overdue = marker.death?.reason === 'overdue' && marker.tickets?.includes(envelope.id) && (waited || replay);
+  const anothersDeath = waited?.overdue && marker.message.id !== envelope.id;
+  const death = overdue || anothersDeath ? undefined : marker.death;
   if (death && replay && death.replay === replay.id) return { action: 'given-up', marker, copy: false };
   if (death && !replay && (marker.state === 'dead' || compensation)) {
     if (marker.tickets?.includes(envelope.id)) return { action: 'given-up', marker, copy: false };
@@ -57,9 +59,9 @@ function stopHandling(marker: Marker, { envelope, replay, waited }: Job): Before
 
 function stopCompensating(marker: Marker, now: number): BeforeAttempt | undefined {
   if (marker.compensation === 'done') return { action: 'finished', marker };
-  const { purpose, until } = marker;
+  const until = untilOf(marker);
   // A newer message for the key is still being tried, and may yet succeed.
-  if (purpose === 'handle' && until !== undefined && until + YIELD_MS > now) {
+  if (marker.purpose === 'handle' && until !== undefined && until + YIELD_MS > now) {
     return { action: 'wait', until: Math.max(until, now) + MINUTE_MS, why: 'in-progress' };
   }
   return undefined;

@@ -3,18 +3,24 @@ import type { Failure } from './queue-message.ts';
 
 export type Copy = Pick<Marker['message'], 'id' | 'bodyDigest' | 'payloadDigest'>;
 
-/** Whether a message for a key that is done is another piece of business than the one that was handled. */
-export function conflictsWith({ message: handled }: Marker, copy: Copy): boolean {
-  if (handled.payloadDigest === undefined) return false;
+/** The message that was handled under a key or, failing that, compensated. */
+const committedUnder = ({ state, message, compensated }: Marker): Marker['message'] | undefined =>
+  state === 'done' ? message : compensated;
+
+/** Whether a message is another piece of business than the one that its key was committed with. */
+export function conflictsWith(marker: Marker, copy: Copy): boolean {
+  const handled = committedUnder(marker);
+  if (handled?.payloadDigest === undefined) return false;
   return (
     copy.id !== handled.id && copy.bodyDigest !== handled.bodyDigest && copy.payloadDigest !== handled.payloadDigest
   );
 }
 
-export function conflictFailure({ pk, sk, key, at, message }: Marker, now: number): Failure {
+export function conflictFailure(marker: Marker, now: number): Failure {
+  const { pk, sk, key, state } = marker;
   const text = [
-    'Its key was handled with another payload, so this message was not.',
-    `The other was message ${message.messageId}, at ${new Date(at).toISOString()}.`,
+    `Its key was ${state === 'done' ? 'handled' : 'compensated'} with another payload, so this message was not.`,
+    `The other was message ${committedUnder(marker)?.messageId}.`,
     'If both count, give this one a key of its own and replay it. Otherwise discard it.',
   ].join('\n');
   return {

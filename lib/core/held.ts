@@ -5,9 +5,11 @@ import type { Failure } from './queue-message.ts';
 
 /**
  *   parked ─▶ released                    it was handled after all
- *     └─▶ open ⇄ replaying ─▶ resolved    only a commit resolves, and it does so from any status
+ *     └─▶ open ⇄ replaying ─▶ resolved    a commit of its key and payload resolves it, from any status
  *          ⇅
  *      discarded
+ *
+ * A conflict is resolved only under a new key, and an incomplete ticket never.
  */
 export type HeldStatus = 'parked' | 'released' | 'open' | 'replaying' | 'resolved' | 'discarded';
 
@@ -105,6 +107,8 @@ export function outlivesCommit(failure: Failure | undefined): boolean {
 /** `early`: what an overdue ticket waits for. */
 export function opened(held: Held, failure: Failure, now: number, early?: Early): Held {
   const compensable = failure.compensable && COMPENSATED_REASONS.includes(failure.reason);
+  // A conflict's compensation was called off, and is due again if it fails under its new key.
+  const unspent = !held.compensation || held.compensation.status === 'not-needed';
   return recorded(
     {
       ...held,
@@ -115,7 +119,7 @@ export function opened(held: Held, failure: Failure, now: number, early?: Early)
       // What moves its entity may be in the line behind it.
       inLine: held.inLine && !early && !outlivesCommit(failure),
       replay: undefined,
-      compensation: held.compensation ?? (compensable ? { status: 'pending', at: now } : undefined),
+      compensation: compensable && unspent ? { status: 'pending', at: now } : held.compensation,
     },
     { at: now, action: held.failure ? 'reopened' : 'opened', note: failure.error.message },
   );

@@ -33,6 +33,8 @@ export interface Marker extends Item {
   at: number;
   /** When the lease ends, or the next attempt is due. */
   until?: number;
+  /** With `movesMade`, this stands for `until`, which then only keeps the first release away. */
+  readyAt?: number;
   /** Attempts that count against the retry policy. */
   spent: number;
   attempts: Attempt[];
@@ -50,6 +52,8 @@ export interface Marker extends Item {
   earlierTickets?: string[];
   /** From `begun` on, the outside world may have seen the compensation. */
   compensation?: 'begun' | 'done';
+  /** The message that was compensated. */
+  compensated?: Marker['message'];
   /** The entities that the commit moved, whose early messages must be woken. */
   moved?: string[];
   /** The moves that were made although others of their message could not be. */
@@ -58,6 +62,11 @@ export interface Marker extends Item {
   delivery?: Delivery;
   /** Why the commit wrote nothing else. */
   skipped?: string;
+}
+
+/** When the lease ends, or the next attempt is due. */
+export function untilOf({ state, readyAt, until }: Marker): number | undefined {
+  return state === 'dead' ? undefined : (readyAt ?? until);
 }
 
 export function ticketsOf({ tickets, earlierTickets }: Marker): string[] {

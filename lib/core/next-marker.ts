@@ -1,5 +1,5 @@
 import type { Budget } from './attempts.ts';
-import type { Seconds } from './duration.ts';
+import { MINUTE_MS, type Seconds } from './duration.ts';
 import { clip } from './error-report.ts';
 import { expiryAfter, type ItemKey, stamp } from './item.ts';
 import type { Job } from './job.ts';
@@ -24,6 +24,9 @@ export interface KeyedJob extends Job {
 /** A key that is given up more often than this leaves its oldest tickets for a replay to resolve. */
 const TICKET_LIMIT = 100;
 
+/** Longer than two releases run side by side. */
+const DEPLOY_MS = 30 * MINUTE_MS;
+
 export function nextMarker(
   found: Marker | undefined,
   job: KeyedJob,
@@ -31,6 +34,14 @@ export function nextMarker(
   change: Change,
   now: number,
 ): Marker {
+  const next = changed(found, job, budget, change, now);
+  if (!next.movesMade) return next;
+  // The first release would find a move that was made, and skip the others. It waits for `until`.
+  const readyAt = next.until ?? now;
+  return { ...next, readyAt, until: Math.max(readyAt, now + DEPLOY_MS) };
+}
+
+function changed(found: Marker | undefined, job: KeyedJob, budget: Budget, change: Change, now: number): Marker {
   const previous = found && !isExpired(found, now) ? found : undefined;
   const { id, messageId, bornAt, bridgedAt, bodyDigest, topic, tag } = job.envelope;
   const compensating = job.purpose === 'compensate';
@@ -47,6 +58,7 @@ export function nextMarker(
     death: previous?.death,
     tickets: previous?.tickets,
     movesMade: previous?.movesMade,
+    compensated: previous?.compensated,
     compensation: previous?.compensation ?? (compensating ? ('begun' as const) : undefined),
   };
   const expiresAt = expiryAfter(now, job.retention);
@@ -56,7 +68,14 @@ export function nextMarker(
       // A marker with a ticket does not expire until its key is handled.
       return stamp<Marker>({ ...kept, ...change, expiresAt: kept.tickets ? undefined : expiresAt });
     case 'committed':
-      if (compensating) return stamp<Marker>({ ...kept, state: 'dead', compensation: 'done', moved: change.moved });
+      if (compensating)
+        return stamp<Marker>({
+          ...kept,
+          state: 'dead',
+          compensation: 'done',
+          compensated: kept.message,
+          moved: change.moved,
+        });
       return stamp<Marker>({
         ...kept,
         ...change,

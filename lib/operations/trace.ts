@@ -1,6 +1,6 @@
 import { clip } from '../core/error-report.ts';
 import type { Held } from '../core/held.ts';
-import { type Marker, markerPartition, ticketsOf } from '../core/marker.ts';
+import { type Marker, markerPartition, ticketsOf, untilOf } from '../core/marker.ts';
 import type { Attempt } from '../core/queue-message.ts';
 import type { TraceEvent } from './operations.ts';
 import { ticketGroups } from './requests.ts';
@@ -81,7 +81,8 @@ function attemptsOf(attempts: Attempt[]): [string, Happening][] {
 }
 
 function stateOf(marker: Marker, records: Held[]): [string, Happening][] {
-  const { state, at, until = at, purpose, death, tickets = [], message } = marker;
+  const { state, at, purpose, death, tickets = [], message } = marker;
+  const until = untilOf(marker) ?? at;
   const what = purpose === 'compensate' ? 'compensation' : 'attempt';
   const told = (event: string, detail?: string): [string, Happening][] => [
     ['state', { at, event, detail, messageId: message.messageId }],

@@ -1,4 +1,4 @@
-import { isExpired, type Marker } from '../core/marker.ts';
+import { isExpired, type Marker, untilOf } from '../core/marker.ts';
 import type { TicketSummary } from '../operations/operations.ts';
 
 export const KEY_STATES = ['done', 'in progress', 'parked', 'ticketed', 'missing'] as const;
@@ -22,7 +22,7 @@ export function keyState(found: Marker | undefined, held: TicketSummary[], now: 
   }
   const marker = found && !isExpired(found, now) ? found : undefined;
   const handling = marker?.purpose === 'handle' ? marker : undefined;
-  if (handling?.state === 'claimed' && (handling.until ?? now) > now) {
+  if (handling?.state === 'claimed' && (untilOf(handling) ?? now) > now) {
     return { state: 'in progress', detail: `running since ${time(handling.at)}` };
   }
   const having = (status: TicketSummary['status']) => held.find((record) => record.status === status);
@@ -47,6 +47,6 @@ export function keyState(found: Marker | undefined, held: TicketSummary[], now: 
   const error = handling.attempts.at(-1)?.error;
   return {
     state: 'in progress',
-    detail: `due again at ${time(handling.until ?? now)}${error ? `, after ${error}` : ''}`,
+    detail: `due again at ${time(untilOf(handling) ?? now)}${error ? `, after ${error}` : ''}`,
   };
 }

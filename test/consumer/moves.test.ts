@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { whyRefused } from '../../lib/core/state-machine.ts';
 import { consumer, stateMachine } from '../../lib/index.ts';
-import { ALL, startDesk } from '../operations/desk.ts';
+import { ALL, named, startDesk } from '../operations/desk.ts';
 import { fail } from '../support/groups.ts';
 
 const MOVES = { created: ['paid', 'cancelled'], paid: ['shipped', 'cancelled'], shipped: [], cancelled: [] };
@@ -125,6 +125,49 @@ describe.each(['claim', 'commit'])('several moves in one message (%s)', (idempot
     await shop.replay({ selection: ALL });
     expect(await shop.stored()).toEqual({ B: 'shipped', C: 'shipped', tickets: [] });
   });
+});
+
+test('a write that an edit adds to moves that were made is not dropped', async () => {
+  const shop = await start({ B: 'paid', C: 'cancelled' });
+  await shop.move('shipped', 'BC');
+  const [ticket] = named(...(await shop.tickets())).tickets;
+  await shop.desk.edit(ticket, { text: JSON.stringify({ id: 'BC', orders: ['B'], ledger: true }) });
+  await shop.replay({ selection: ALL });
+  expect(await shop.stored()).toEqual({ B: 'shipped', C: 'cancelled', tickets: ['impossible'] });
+});
+
+test('a marker whose moves were partly made keeps the first release away, which would skip the rest', async () => {
+  const shop = await start({ A: 'created' });
+  await shop.move('paid', 'AB');
+  expect(await shop.markers()).toMatchObject([{ state: 'waiting', until: shop.clock.now() + 30 * 60_000 }]);
+});
+
+test('of two payments under one key for a cancelled order, the one that is not refunded is a conflict', async () => {
+  const shop = await start({ A: 'cancelled', B: 'cancelled' });
+  for (const order of 'AB') await shop.send('paid', { id: 'K', orders: [order] });
+  await shop.runUntilIdle();
+  const tickets = await shop.tickets();
+  const told = tickets.map(({ failure, compensation }) => `${failure.reason} ${compensation.status}`);
+  expect([(await shop.stored()).refund, told.sort()]).toEqual([1, ['conflict not-needed', 'impossible done']]);
+
+  const [conflict] = named(tickets.find(({ failure }) => failure.reason === 'conflict')).tickets;
+  await shop.desk.edit(conflict, { text: JSON.stringify({ id: 'K2', orders: ['B'] }) });
+  await shop.replay({ selection: named(conflict), confirmed: true });
+  expect((await shop.stored()).refund).toBe(2);
+});
+
+test('an overdue ticket does not take on the failure of another message of its key', async () => {
+  const shop = await start({ C: 'cancelled' }, { wait: '1m' });
+  for (const [to, order, id] of [
+    ['paid', 'A', 'K'],
+    ['paid', 'C', 'K'],
+    ['created', 'A', 'A'],
+  ]) {
+    await shop.move(to, order, { id });
+    await shop.runUntilIdle();
+  }
+  const { refund, tickets } = await shop.stored();
+  expect([refund, tickets.sort()]).toEqual([1, ['compensated', 'impossible']]);
 });
 
 test('a condition that means "skip" does not hide an impossible move', async () => {

@@ -22,7 +22,7 @@ test.each([
     name: 'conflicts',
     breaks: 'nothing lost',
     file: 'lib/core/conflict.ts',
-    find: 'handled.payloadDigest === undefined',
+    find: 'handled?.payloadDigest === undefined',
     replace: 'true',
   },
   {

@@ -23,17 +23,17 @@ async function tryCommit(work: Work, collected: Collected[], skipped?: string): 
   const meaning = meaningOf(work, collected, written);
   switch (meaning.means) {
     case 'skip':
-      return tryCommit(work, [], work.marker?.movesMade ? undefined : meaning.why);
+      return tryCommit(work, [], meaning.why);
     case 'some-fit':
       return makeMoves(work, meaning.fitting);
     case 'early':
-      return releaseFree(
+      return releaseAtOnce(
         work,
         { name: 'Early', message: meaning.early.description },
         { outcome: 'early', early: meaning.early },
       );
     case 'lost-race':
-      return releaseFree(
+      return releaseAtOnce(
         work,
         { name: 'LostRace', message: meaning.description },
         { outcome: 'lost-race', entity: meaning.entity },
@@ -56,7 +56,7 @@ async function makeMoves(work: Work, fitting: Collected[]): Promise<StepResult |
 }
 
 /** Gives the key back with no attempt spent and no delay. */
-async function releaseFree(work: Work, error: ErrorReport, result: StepResult): Promise<StepResult | typeof RACED> {
+async function releaseAtOnce(work: Work, error: ErrorReport, result: StepResult): Promise<StepResult | typeof RACED> {
   if (work.run) work.run.error = error;
   const until = work.invocation.services.clock.now();
   const written = await writeMarker(work, withFailure(work.budget, error, true), { state: 'waiting', until });
