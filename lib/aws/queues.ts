@@ -1,5 +1,6 @@
 import {
   ChangeMessageVisibilityBatchCommand,
+  DeleteMessageBatchCommand,
   GetQueueAttributesCommand,
   SendMessageCommand,
 } from '@aws-sdk/client-sqs';
@@ -18,6 +19,8 @@ export interface Queues {
   send(queue: string, text: string, fifo?: FifoIds): Promise<void>;
   /** Throws if a message was left as it was. The others are hidden all the same. */
   hide(queue: string, messages: Hiding[]): Promise<void>;
+  /** The same, for deleting them. */
+  remove(queue: string, receiptHandles: string[]): Promise<void>;
   /** Messages in flight count too. */
   isEmpty(queue: string): Promise<boolean>;
 }
@@ -40,16 +43,20 @@ export function openQueues({ aws, resources }: Pick<Platform, 'aws' | 'resources
     if (refused) throw new Error(`SQS refused to hide a message: ${refused.Code}, ${refused.Message}`);
   }
 
+  async function removeBatch(queue: string, receiptHandles: string[]): Promise<void> {
+    const Entries = receiptHandles.map((ReceiptHandle, at) => ({ Id: String(at), ReceiptHandle }));
+    const { Failed: [refused] = [] } = await sqs.send(
+      new DeleteMessageBatchCommand({ QueueUrl: urlOf(queue), Entries }),
+    );
+    if (refused) throw new Error(`SQS refused to delete a message: ${refused.Code}, ${refused.Message}`);
+  }
+
   return {
     async send(queue, text, fifo) {
       await sqs.send(new SendMessageCommand({ QueueUrl: urlOf(queue), MessageBody: text, ...fifo }));
     },
-    async hide(queue, messages) {
-      const batches = Array.from({ length: Math.ceil(messages.length / SQS_BATCH) }, (_, batch) =>
-        hideBatch(queue, messages.slice(batch * SQS_BATCH, (batch + 1) * SQS_BATCH)),
-      );
-      for (const result of await Promise.allSettled(batches)) if (result.status === 'rejected') throw result.reason;
-    },
+    hide: (queue, messages) => inBatches(messages, (batch) => hideBatch(queue, batch)),
+    remove: (queue, receiptHandles) => inBatches(receiptHandles, (batch) => removeBatch(queue, batch)),
     async isEmpty(queue) {
       const { Attributes = {} } = await sqs.send(
         new GetQueueAttributesCommand({
@@ -60,4 +67,11 @@ export function openQueues({ aws, resources }: Pick<Platform, 'aws' | 'resources
       return Object.values(Attributes).every((count) => count === '0');
     },
   };
+}
+
+async function inBatches<Entry>(entries: Entry[], send: (batch: Entry[]) => Promise<void>): Promise<void> {
+  const batches = Array.from({ length: Math.ceil(entries.length / SQS_BATCH) }, (_, batch) =>
+    send(entries.slice(batch * SQS_BATCH, (batch + 1) * SQS_BATCH)),
+  );
+  for (const result of await Promise.allSettled(batches)) if (result.status === 'rejected') throw result.reason;
 }

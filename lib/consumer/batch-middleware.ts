@@ -1,7 +1,8 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import { HandlerSkipped } from '../core/errors.ts';
 import { processBatch } from './batch.ts';
 import type { Batch } from './batch-steps.ts';
-import { HandlerSkipped, throughMiddleware } from './user-middleware.ts';
+import { throughMiddleware } from './user-middleware.ts';
 
 /** The user's middleware has a chain of its own, inside ours, so nothing that it does can acknowledge a message. */
 export async function processInMiddleware({ invocation, records, settled }: Batch): Promise<undefined> {

@@ -35,8 +35,8 @@ export const openBatch = (instance: Instance): MiddlewareObj<ConsumerEventInput 
       lambdaContext: request.context,
       deadline,
       commit: createCommitter(services.table, services.clock),
-      turns: new Map(),
-      inTurn: createItemTurns(services, group.group, deadline),
+      keyTurns: new Map(),
+      inItemTurn: createItemTurns(services, group.group, deadline),
       admit: createBodyBudget(group.function.memory),
       commits: [],
       alone: false,
@@ -93,8 +93,14 @@ async function finish({ invocation, records, settled }: Batch): Promise<SQSBatch
     invocation.incomplete.flush(),
   ]);
   invocation.metrics.flush(watch.state);
-  // Otherwise the handler would resume on the next thaw, without its lease. What was handled comes back as duplicates.
-  if (invocation.overrun) await invocation.platform.exit();
+  if (invocation.overrun) {
+    // Otherwise the handler would resume on the next thaw, without its lease. Lambda then acknowledges nothing.
+    const acknowledged = records.filter((record) => !returning.includes(record));
+    await invocation.queues
+      .remove(acknowledged.map(({ receiptHandle }) => receiptHandle))
+      .catch((error) => log.warn('A message that is settled will come back', { error }));
+    await invocation.platform.exit();
+  }
   return {
     batchItemFailures: returning.map(({ messageId }) => ({ itemIdentifier: messageId })),
     ...(probe && { probe }),

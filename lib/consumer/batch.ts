@@ -52,21 +52,17 @@ async function runLane(invocation: Invocation, lane: Lane, settled: Settlements)
 async function deliver(invocation: Invocation, record: SQSRecord): Promise<Disposition> {
   const { group, services, queues, watch } = invocation;
   const receiveCount = receiveCountOf(record);
+  const delivery = { sqsMessageId: record.messageId, receiveCount };
   try {
     const message = await readRecord(record, group, services.bodies);
-    if (message.kind === 'nudge') return await deliverNudge(invocation, message, receiveCount);
+    if (message.kind === 'nudge') return await deliverNudge(invocation, message, delivery);
     const { envelope } = message;
     if (message.kind === 'dead-letter') {
       // Foreign text, or a dead letter that was moved here by hand. Only a ticket can be replayed.
       await queues.deadLetter(envelope, message.failure);
       return 'acknowledge';
     }
-    const result = await deliverMessage(
-      invocation,
-      envelope,
-      { sqsMessageId: record.messageId, receiveCount },
-      message.givenBack !== undefined,
-    );
+    const result = await deliverMessage(invocation, envelope, delivery, message.givenBack !== undefined);
     if (result.outcome !== 'suspect') invocation.observe({ ...result, group: group.group, envelope });
     return dispositionOf(result);
   } catch (error) {

@@ -2,11 +2,12 @@ import type { Envelope } from '../core/envelope.ts';
 import type { Job } from '../core/job.ts';
 import type { Delivery } from '../core/marker.ts';
 import { REPLAY_PROPERTY, replayMark } from '../core/replay-mark.ts';
-import { openTicket } from './after-commit-tickets.ts';
+import { hasAfterHook } from './cut-short.ts';
 import type { Invocation } from './invocation.ts';
 import { parkInLine } from './parking.ts';
 import { type Processed, processJob } from './process-job.ts';
 import { readContents } from './read-contents.ts';
+import { storeTicket } from './store-ticket.ts';
 
 /** Handles a message from the bridge: through its gate, if the group is ordered, and to the DLQ, if it is given up. */
 export async function deliverMessage(
@@ -15,7 +16,7 @@ export async function deliverMessage(
   delivery: Delivery,
   givenBack: boolean,
 ): Promise<Processed> {
-  const { consumer, group, services, queues } = invocation;
+  const { group, services, queues } = invocation;
   const { receiveCount } = delivery;
   const mark = envelope.properties[REPLAY_PROPERTY];
   if (mark && mark === replayMark(group.group, envelope)) return { outcome: 'duplicate', differs: false };
@@ -30,11 +31,11 @@ export async function deliverMessage(
 
   const fresh = receiveCount === 1 && !givenBack;
   const job: Job = { envelope, purpose: 'handle', delays: group.retryDelays, receiveCount, fresh };
-  if (consumer.options.middleware?.invocation?.some(({ after }) => after)) job.delivery = delivery;
+  if (hasAfterHook(invocation)) job.delivery = delivery;
   const result = await processJob(invocation, job, contents);
   if (result.outcome === 'retry' || result.outcome === 'wait' || result.outcome === 'suspect') return result;
   if (result.outcome === 'dead-letter' && result.failure.reason === 'conflict') {
-    await openTicket(invocation, envelope, result.failure);
+    await storeTicket(invocation, envelope, result.failure);
   } else if (result.outcome === 'dead-letter' && !result.failure.ticket) {
     // A copy is not sent: the message that it copies stays in the queue until the DLQ has it.
     await queues.deadLetter(envelope, result.failure);

@@ -13,9 +13,10 @@ import {
 } from '../core/held.ts';
 import type { ItemKey } from '../core/item.ts';
 import type { Job } from '../core/job.ts';
-import { isExpired, type Marker } from '../core/marker.ts';
+import { type Delivery, isExpired, type Marker } from '../core/marker.ts';
 import { DEFAULT_DELAYS } from '../core/retry-levels.ts';
 import type { Nudge } from '../held/due.ts';
+import { checkNudgedRuns, hasAfterHook } from './cut-short.ts';
 import type { Outcome } from './events.ts';
 import type { Invocation } from './invocation.ts';
 import { processJob } from './process-job.ts';
@@ -32,14 +33,15 @@ export function dispositionOf(result: Outcome | Suspect): Disposition {
 export async function deliverNudge(
   invocation: Invocation,
   { held: id, orderKey }: Nudge,
-  receiveCount: number,
+  delivery: Delivery,
 ): Promise<Disposition> {
-  if (orderKey !== undefined) return workLine(invocation, { held: id, orderKey }, receiveCount);
+  if (hasAfterHook(invocation) && delivery.receiveCount > 1) await checkNudgedRuns(invocation, delivery);
+  if (orderKey !== undefined) return workLine(invocation, { held: id, orderKey }, delivery);
   const { services, group } = invocation;
   const held = await services.held.get(group.group, id);
   if (!held) return 'acknowledge';
-  if (awaitsCompensation(held)) return compensate(invocation, held, receiveCount);
-  return !held.inLine && (await isDue(invocation, held)) ? runHeld(invocation, held, receiveCount) : 'acknowledge';
+  if (awaitsCompensation(held)) return compensate(invocation, held, delivery);
+  return !held.inLine && (await isDue(invocation, held)) ? runHeld(invocation, held, delivery) : 'acknowledge';
 }
 
 /** One that waits for an entity runs when that has moved, and once more to become a ticket. */
@@ -53,7 +55,7 @@ async function isDue({ services }: Invocation, held: Held): Promise<boolean> {
 const isRunnable = ({ status }: Held): boolean => status === 'parked' || status === 'replaying';
 
 /** Handles the messages behind a gate in order, up to the first ticket, and clears the gate after the last. */
-async function workLine(invocation: Invocation, nudge: Required<Nudge>, receiveCount: number): Promise<Disposition> {
+async function workLine(invocation: Invocation, nudge: Required<Nudge>, delivery: Delivery): Promise<Disposition> {
   const { services, queues, deadline, probe } = invocation;
   const { group } = invocation.group;
   let awaited: string | undefined;
@@ -78,8 +80,12 @@ async function workLine(invocation: Invocation, nudge: Required<Nudge>, receiveC
     const held = id === undefined ? undefined : await services.held.get(group, id);
     if (held?.status === 'open') return 'acknowledge';
     if (held?.redriven && held.status === 'parked' && !(await isLineWhole(invocation, held))) return 'acknowledge';
-    const disposition = held && isRunnable(held) ? await runHeld(invocation, held, receiveCount) : 'acknowledge';
-    if (disposition !== 'acknowledge') return disposition;
+    const disposition = held && isRunnable(held) ? await runHeld(invocation, held, delivery) : 'acknowledge';
+    if (disposition === 'acknowledge') continue;
+    if (steps === 0 || !hasAfterHook(invocation) || !('until' in disposition)) return disposition;
+    // A new nudge waits instead. If this one came back, the messages that it committed would look cut short.
+    await queues.nudge(nudge);
+    return 'acknowledge';
   }
 }
 
@@ -96,19 +102,20 @@ async function isLineWhole({ services, queues }: Invocation, { heldAt }: Held): 
   return services.clock.now() - heldAt >= MINUTE_MS && (await queues.isDeadLetterQueueEmpty());
 }
 
-function jobFor(held: Held, receiveCount: number): Omit<Job, 'purpose' | 'delays'> {
-  return { envelope: envelopeToRun(held), receiveCount, fresh: false };
+function jobFor(held: Held, delivery: Delivery): Omit<Job, 'purpose' | 'delays'> {
+  return { envelope: envelopeToRun(held), receiveCount: delivery.receiveCount, fresh: false, nudged: true };
 }
 
-async function runHeld(invocation: Invocation, held: Held, receiveCount: number): Promise<Disposition> {
+async function runHeld(invocation: Invocation, held: Held, delivery: Delivery): Promise<Disposition> {
   const { services, group, queues, watch } = invocation;
   const { replay, early, envelope } = held;
   // A replay is one attempt, so that the operator learns the result at once.
   const delays = replay ? [] : group.retryDelays;
   const result = await processJob(invocation, {
-    ...jobFor(held, receiveCount),
+    ...jobFor(held, delivery),
     purpose: 'handle',
     delays,
+    delivery: hasAfterHook(invocation) ? delivery : undefined,
     replay,
     committed: outlivesCommit(held.failure) ? held.failure : undefined,
     waited: early && {
@@ -140,11 +147,11 @@ async function runHeld(invocation: Invocation, held: Held, receiveCount: number)
   return dispositionOf(result);
 }
 
-async function compensate(invocation: Invocation, held: Held, receiveCount: number): Promise<Disposition> {
+async function compensate(invocation: Invocation, held: Held, delivery: Delivery): Promise<Disposition> {
   const { services, group } = invocation;
   // Retries of its own: a consumer that allows its handler none still wants its compensation to get through.
   const result = await processJob(invocation, {
-    ...jobFor(held, receiveCount),
+    ...jobFor(held, delivery),
     purpose: 'compensate',
     delays: DEFAULT_DELAYS,
     cause: held.failure?.error,

@@ -8,7 +8,7 @@ import type { Deadline } from './deadline.ts';
  * Runs those that lost a race for an item one at a time, across a group's instances. Left to race again, all but one
  * would lose again. A turn only saves runs: what is written is decided by the handler's own condition.
  */
-export type InTurn = <Result>(entity: string, expectedMs: number, rerun: () => Promise<Result>) => Promise<Result>;
+export type InItemTurn = <Result>(entity: string, expectedMs: number, rerun: () => Promise<Result>) => Promise<Result>;
 
 interface Turn extends Item {
   /** When others may take it from a holder that has died. */
@@ -24,7 +24,7 @@ const LEASE_MS = 2 * SECOND_MS;
 const LONGEST_POLL_MS = 200;
 const KEPT_SECONDS = 3_600;
 
-export function createItemTurns({ table, clock, log }: Stores, group: string, deadline: Deadline): InTurn {
+export function createItemTurns({ table, clock, log }: Stores, group: string, deadline: Deadline): InItemTurn {
   const lines = new Map<string, Line>();
   const warn = (error: unknown): undefined =>
     void log.warn('A turn at a contended item was not recorded', { group, error });

@@ -2,8 +2,7 @@ import middy from '@middy/core';
 import { SECOND_MS } from '../core/duration.ts';
 import { clip } from '../core/error-report.ts';
 import type { Job } from '../core/job.ts';
-import type { Marker } from '../core/marker.ts';
-import { openIncomplete } from './after-commit-tickets.ts';
+import { noteNudgedRun, ticketIfCutShort } from './cut-short.ts';
 import { NO_EARLY_TIMEOUT } from './deadline.ts';
 import type { Outcome, Run } from './events.ts';
 import { followCommit, wake } from './follow-commit.ts';
@@ -31,14 +30,10 @@ export type Processed = Suspect | (Outcome & Told);
 
 const RERUNS = 5;
 const LONGEST_RACE_BACKOFF_MS = 60 * SECOND_MS;
-const HOOK_UNFINISHED = {
-  name: 'Unfinished',
-  message: "its invocation ended without a result, so the invocation middleware's after may not have run.",
-};
 
 /** Takes one job from its body to its marker. It throws only when DynamoDB, S3 or SQS fails. */
 export function processJob(invocation: Invocation, job: Job, read?: Contents): Promise<Processed> {
-  const { admit, deadline, services, inTurn, group } = invocation;
+  const { admit, deadline, services, inItemTurn, group } = invocation;
   return admit(job.envelope, async (waited) => {
     if (waited && !deadline.hasTime()) return { outcome: 'wait', until: services.clock.now(), why: 'no-time' };
     let result = await runOnce(invocation, job, read);
@@ -54,14 +49,14 @@ export function processJob(invocation: Invocation, job: Job, read?: Contents): P
         compensation: job.purpose === 'compensate',
       });
       // The body is read again, because the last run may have changed its payload.
-      result = await inTurn(entity, run?.milliseconds ?? 0, () => runOnce(invocation, { ...job, fresh: false }));
+      result = await inItemTurn(entity, run?.milliseconds ?? 0, () => runOnce(invocation, { ...job, fresh: false }));
     }
     return result;
   });
 }
 
 async function runOnce(invocation: Invocation, job: Job, read?: Contents): Promise<Processed | (LostRace & Told)> {
-  const { group, services, turns } = invocation;
+  const { group, services, keyTurns } = invocation;
   const now = services.clock.now();
   if (job.committed?.reason === 'incomplete') return { outcome: 'dead-letter', failure: { ...job.committed, at: now } };
   const contents = read ?? (await readContents(invocation, job.envelope));
@@ -77,13 +72,14 @@ async function runOnce(invocation: Invocation, job: Job, read?: Contents): Promi
   if (job.committed?.marker && markerId(job.committed.marker) === turn)
     return { outcome: 'dead-letter', failure: { ...job.committed, at: now }, key };
 
+  if (job.delivery && job.nudged) await noteNudgedRun(invocation, job.delivery, job.envelope.id, markerKey);
   const work = startWork(
     invocation,
     { ...job, key, markerKey, payloadDigest, retention: group.markerRetention },
     contents,
   );
-  const result = (turns.get(turn) ?? Promise.resolve()).then(() => runSteps(work));
-  turns.set(
+  const result = (keyTurns.get(turn) ?? Promise.resolve()).then(() => runSteps(work));
+  keyTurns.set(
     turn,
     result.catch(() => undefined),
   );
@@ -96,17 +92,11 @@ async function runSteps(work: Work): Promise<Outcome | Suspect | LostRace> {
   const cached = invocation.markers.get(job.markerKey);
   const result = await steps(work, invocation.lambdaContext).finally(work.end);
   const { marker } = work;
-  if (marker && wasCutShort(marker, job)) await openIncomplete(invocation, job.envelope, marker, HOOK_UNFINISHED);
+  if (marker && job.delivery) await ticketIfCutShort(invocation, job.envelope, marker, job.delivery);
   if (marker && marker !== cached) {
     const committed = marker.state === 'done' || marker.compensation === 'done';
     await (committed ? followCommit(invocation, marker) : wake(invocation, work.moved));
     invocation.markers.remember(marker);
   }
   return result.outcome === 'early' ? parkEarly(invocation, job.envelope, clip(job.key, 256), result.early) : result;
-}
-
-/** The very SQS message that committed has come back, so its invocation never acknowledged it. */
-function wasCutShort({ delivery: committed }: Marker, { delivery }: Job): boolean {
-  if (!committed || !delivery) return false;
-  return committed.sqsMessageId === delivery.sqsMessageId && committed.receiveCount < delivery.receiveCount;
 }

@@ -1,15 +1,7 @@
 import middy, { type MiddlewareObj, type Request } from '@middy/core';
 import type { Context as LambdaContext } from 'aws-lambda';
+import { HandlerSkipped } from '../core/errors.ts';
 import { NO_EARLY_TIMEOUT } from './deadline.ts';
-
-/** A `before` returned a value, which middy takes for the response. */
-export class HandlerSkipped extends Error {
-  override name = 'HandlerSkipped';
-
-  constructor(file: string) {
-    super(`${file}: middleware kept the handler from running. Return nothing from before.`);
-  }
-}
 
 /**
  * Runs a user's middleware around `inner`, and resolves only if all of it has run and succeeded. Middleware may

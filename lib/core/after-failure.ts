@@ -1,7 +1,7 @@
 import { type Budget, withFailure } from './attempts.ts';
 import type { Seconds } from './duration.ts';
 import { reportError } from './error-report.ts';
-import { DependencyError, PermanentError, RetryLater, Unwritable } from './errors.ts';
+import { DependencyError, HandlerSkipped, PermanentError, RetryLater, Unwritable } from './errors.ts';
 import type { Early } from './held.ts';
 import type { Job } from './job.ts';
 import type { Failure } from './queue-message.ts';
@@ -39,7 +39,13 @@ export function afterFailure(
   if (free) return { budget, action: 'wait', delay: OUTAGE_DELAY };
   const delay = delays[before.spent];
   // A replay has one attempt, and one failure is no ground for a refund.
-  if (delay === undefined) return { budget, action: 'give-up', reason: 'exhausted', blameless: Boolean(replay) };
+  if (delay === undefined)
+    return {
+      budget,
+      action: 'give-up',
+      reason: 'exhausted',
+      blameless: Boolean(replay) || error instanceof HandlerSkipped,
+    };
   return { budget, action: 'retry', delay: error instanceof RetryLater ? Math.min(error.delay, LONGEST_DELAY) : delay };
 }
 

@@ -24,6 +24,15 @@ export class DependencyError extends Error {
   override name = 'DependencyError';
 }
 
+/** A `before` returned a value, which middy takes for the response. The message is not at fault. */
+export class HandlerSkipped extends Error {
+  override name = 'HandlerSkipped';
+
+  constructor(file: string) {
+    super(`${file}: middleware kept the handler from running. Return nothing from before.`);
+  }
+}
+
 /** A mistake in a user's file, setting or command. Its message is complete, so it is shown without a stack. */
 export class InputError extends Error {
   override name = 'InputError';

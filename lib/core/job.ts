@@ -14,6 +14,8 @@ export interface Job {
   receiveCount: number;
   /** Set if invocation middleware has work to do after the commit. */
   delivery?: Delivery;
+  /** The delivery is a nudge, and the message is held. */
+  nudged?: boolean;
   /** Nothing has seen this message before, so `'commit'` mode need not claim. */
   fresh: boolean;
   replay?: { id: string; confirmed: boolean };

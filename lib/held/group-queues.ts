@@ -14,6 +14,8 @@ export interface GroupQueues {
   giveBack(envelope: Envelope, givenBack: number): Promise<void>;
   /** A retry is a change of visibility. If the message comes back at another time, its marker decides. */
   hide(messages: Hiding[]): Promise<void>;
+  /** Acknowledges messages, where no answer to Lambda will. */
+  remove(receiptHandles: string[]): Promise<void>;
   isDeadLetterQueueEmpty(): Promise<boolean>;
 }
 
@@ -36,6 +38,7 @@ export function groupQueues(queues: () => Promise<Queues>, { queue, deadLetterQu
     async hide(messages) {
       if (messages.length > 0) await (await queues()).hide(queue.name, messages.map(bounded));
     },
+    remove: async (receiptHandles) => (await queues()).remove(queue.name, receiptHandles),
     isDeadLetterQueueEmpty: async () => (await queues()).isEmpty(deadLetterQueue.name),
   };
 }

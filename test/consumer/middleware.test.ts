@@ -1,6 +1,7 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { PermanentError } from '../../lib/index.ts';
-import { fail, points, totalPoints } from '../support/groups.ts';
+import { ALL, sendOnly, startDesk } from '../operations/desk.ts';
+import { fail, journal, points, totalPoints } from '../support/groups.ts';
 import { START, startHarness } from '../support/harness.ts';
 
 async function run(middleware, then?, options?) {
@@ -122,6 +123,54 @@ describe("when invocation middleware's after does not finish", () => {
           { name: 'Down' },
         ),
     ));
+});
+
+describe('with an after hook, a replayed ticket and the line behind it', () => {
+  async function replayLine(dies, failsOnce) {
+    let fixed = false;
+    const after = () => (fixed && dies-- > 0 ? shop.platformFor('test-dev-group-journal').exit() : undefined);
+    const shop = await startDesk([
+      journal({ middleware: { invocation: [{ after }] } }, (step, { attempt }) => {
+        if (!fixed) throw new PermanentError('bug');
+        if (step === failsOnce && attempt === 1) fail();
+      }),
+    ]);
+    for (const step of ['A1', 'A2', 'A3']) await shop.send('STEP', { step }, { messageGroup: 'A' });
+    await shop.runUntilIdle();
+    fixed = true;
+    await sendOnly(shop.desk, (await shop.desk.createReplay({ selection: ALL })).id);
+    await shop.runUntilIdle();
+    expect((await shop.tables()).orders).toMatchObject([{ steps: ['A1', 'A2', 'A3'] }]);
+    return (await shop.tickets()).map(({ key, failure }) => `${key} ${failure.reason}`).sort();
+  }
+
+  test('get incomplete tickets if the function dies in the hook', async () => {
+    expect(await replayLine(1)).toEqual(['A1 incomplete', 'A2 incomplete', 'A3 incomplete']);
+  });
+
+  test('get none because one of them is retried', async () => {
+    expect(await replayLine(0, 'A3')).toEqual([]);
+  });
+});
+
+test('a handler that overruns gives its neighbours no tickets, once the after hook has run', async () => {
+  async function overrun() {
+    await vi.waitFor(async () => expect(await totalPoints(shop)).toBe(40), 10_000);
+    shop.clock.advanceTo(START + 3_000);
+    await new Promise(() => {});
+  }
+  const options = { timeout: '4s', retry: { max: 0 }, middleware: { invocation: [{ after() {} }] } };
+  const shop = await startDesk([points(options, ({ orderId }) => orderId === 'A5' && overrun())]);
+  await shop.order(5);
+  await shop.runUntilIdle();
+  expect(await shop.tickets()).toMatchObject([{ key: 'A5', failure: { reason: 'exhausted' } }]);
+});
+
+test('a message that middleware kept from its handler is not compensated', async () => {
+  const middleware = { message: [{ before: ({ event }) => event.payload }] };
+  const shop = await startDesk([points({ middleware, retry: { max: 0 } }, undefined, () => {})]);
+  await shop.order(1);
+  expect((await shop.tickets()).map(({ compensation }) => compensation)).toEqual([undefined]);
 });
 
 test('log lines carry the group, key, message ID and attempt, and secrets are read by name', async () => {

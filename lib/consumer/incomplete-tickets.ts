@@ -1,10 +1,11 @@
 import type { Envelope } from '../core/envelope.ts';
 import { clip, type ErrorReport, reportError } from '../core/error-report.ts';
-import { alsoIncomplete, type Held, incompleteTicketId, newHeld, opened } from '../core/held.ts';
+import { alsoIncomplete, type Held, incompleteTicketId } from '../core/held.ts';
 import type { ItemKey } from '../core/item.ts';
 import type { Marker } from '../core/marker.ts';
 import type { Failure } from '../core/queue-message.ts';
 import type { Instance } from './invocation.ts';
+import { storeTicket } from './store-ticket.ts';
 
 type Desk = Pick<Instance, 'services' | 'group' | 'observe'>;
 
@@ -81,26 +82,6 @@ export async function openIncomplete(
     marker: { pk, sk },
   };
   const own = { ...envelope, id: incompleteTicketId(envelope.id) };
-  if (await openTicket(desk, own, failure, ifExists))
+  if (await storeTicket(desk, own, failure, ifExists))
     desk.observe({ outcome: 'dead-letter', failure, group: desk.group.group, envelope, key });
-}
-
-/** Opens a ticket for a key that is done, without the DLQ. False if there was a record already. */
-export async function openTicket(
-  { services, group: { group } }: Desk,
-  envelope: Envelope,
-  failure: Failure,
-  ifExists?: (held: Held, failure: Failure) => Held,
-): Promise<boolean> {
-  const now = services.clock.now();
-  const created = newHeld(group, await services.held.preserve(group, envelope), now);
-  let isNew = false;
-  await services.held.update(group, envelope.id, (found) => {
-    isNew = !found;
-    return found ? ifExists?.(found, failure) : opened(created, failure, now);
-  });
-  const { key, reason } = failure;
-  if (isNew)
-    services.log.warn('Ticket opened', { group, ticket: envelope.id, key, messageId: envelope.messageId, reason });
-  return isNew;
 }
