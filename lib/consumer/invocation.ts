@@ -36,7 +36,7 @@ export interface Invocation extends Instance {
   lambdaContext: Context;
   deadline: Deadline;
   commit: Commit;
-  /** The latest work on each key. Copies in one batch take keyTurns, so the second finds the first one's result. */
+  /** The latest work on each key. Copies in one batch take turns, so the second finds the first one's result. */
   keyTurns: Map<string, Promise<unknown>>;
   inItemTurn: InItemTurn;
   admit: Admit;

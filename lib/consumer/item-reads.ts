@@ -31,8 +31,11 @@ type Source = Pick<
 
 /** The items in the answer to a call. A write has none. */
 export function readsOf(command: string | undefined, input: object, output: object): ItemRead[] {
-  if (command === 'QueryCommand' || command === 'ScanCommand')
-    return ((output as QueryOutput).Items ?? []).map((item) => readOf(input as QueryInput, item, item));
+  if (command === 'QueryCommand' || command === 'ScanCommand') {
+    const query = input as QueryInput;
+    const given = keyGivenIn(query);
+    return ((output as QueryOutput).Items ?? []).map((item) => readOf(query, { ...given, ...item }, item));
+  }
   if (command === 'GetItemCommand') {
     const get = input as Get;
     return [readOf(get, get.Key ?? {}, (output as GetItemOutput).Item)];
@@ -44,6 +47,21 @@ export function readsOf(command: string | undefined, input: object, output: obje
     );
   }
   return command === 'BatchGetItemCommand' ? readsOfBatch(input, output) : [];
+}
+
+/** The key attributes that a query's condition fixes, which its projection may leave out. */
+function keyGivenIn({
+  KeyConditionExpression = '',
+  ExpressionAttributeNames: names,
+  ExpressionAttributeValues: values,
+}: QueryInput): Attributes {
+  const equalities = [...KeyConditionExpression.matchAll(/([#:]?\w+)\s*=\s*([#:]?\w+)/g)];
+  return Object.fromEntries(
+    equalities.map(([, left = '', right = '']) => {
+      const [name, value] = left.startsWith(':') ? [right, left] : [left, right];
+      return [attributesIn(name, names)[0], values?.[value]];
+    }),
+  );
 }
 
 function readsOfBatch({ RequestItems = {} }: Partial<BatchGetItemInput>, output: BatchGetItemOutput): ItemRead[] {

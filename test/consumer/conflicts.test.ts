@@ -186,6 +186,8 @@ describe('payloads', () => {
       { a: 1, b: { c: [1n], d: null } },
       { b: { d: null, c: [1n] }, a: 1, e: undefined },
     ],
+    ['99999999999999.9900', '99999999999999.99'],
+    ['1790123456789012300.00', '1790123456789012300'],
     [new Set([1, 2]), new Set([2, 1])],
     [new Map(Object.entries({ a: 1, b: 2 })), new Map(Object.entries({ b: 2, a: 1 }))],
     [
@@ -204,6 +206,7 @@ describe('payloads', () => {
     [{ a: Number.NaN }, { a: null }],
     [new Set([1]), new Set([2])],
     [new Map([[1, 2]]), new Map([[1, 3]])],
+    ['1.10', '1.1'],
     [new Date(1), new Date(2)],
     [new Money(1), new Money(2)],
     ['\ud800', '\ud801'],

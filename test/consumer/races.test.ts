@@ -69,6 +69,8 @@ const READS = {
   'a projection': (db, table) =>
     get(db, table, { ProjectionExpression: '#v', ExpressionAttributeNames: { '#v': 'v' } }),
   'a query': async (db, TableName) => (await db.send(new QueryCommand({ TableName, ...query }))).Items[0],
+  'a query that leaves out the key': async (db, TableName) =>
+    (await db.send(new QueryCommand({ TableName, ...query, ProjectionExpression: 'v' }))).Items[0],
   'a scan': async (db, TableName) => (await db.send(new ScanCommand({ TableName }))).Items[0],
   'a batch': async (db, table) =>
     (await db.send(new BatchGetCommand({ RequestItems: { [table]: { Keys: [Key] } } }))).Responses[table][0],
