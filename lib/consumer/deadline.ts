@@ -7,7 +7,7 @@ export interface Deadline {
   /** Fires while there is still time to record a failure. */
   signal: AbortSignal;
   /** Resolves when the handlers have had their chance to obey the signal. */
-  overrun: Promise<void>;
+  overrun: Promise<'overrun'>;
   /** When nothing of this invocation can still be running. */
   leaseUntil: number;
   /** A handler that starts with less than half of its time would be blamed for a timeout that is not its fault. */
@@ -28,7 +28,7 @@ export function startDeadline(clock: Clock, context: InvocationContext, timeoutM
   const stopped = new AbortController();
   setMaxListeners(0, fired.signal);
 
-  const overrun = new Promise<void>((resolve) => {
+  const overrun = new Promise<'overrun'>((resolve) => {
     void (async () => {
       await clock.sleep(Math.max(0, remaining() - reserve), stopped.signal);
       if (stopped.signal.aborted) return;
@@ -36,7 +36,7 @@ export function startDeadline(clock: Clock, context: InvocationContext, timeoutM
         new DOMException(`The handler ran into the function's timeout of ${timeoutMs / 1_000} s.`, 'TimeoutError'),
       );
       await clock.sleep(reserve / 3, stopped.signal);
-      if (!stopped.signal.aborted) resolve();
+      if (!stopped.signal.aborted) resolve('overrun');
     })();
   });
   return {

@@ -18,7 +18,7 @@ export function describeIssues(issues: readonly Issue[], decoded: unknown, body:
     if (typeof value !== 'string' || !isLongNumber(value) || !isBareIn(body, value)) continue;
     return (
       `${text}. ${clip(keys.join('.'), 80) || 'The body'} is the number ${clip(value, 50)}, which JavaScript would ` +
-      'round, so the schema got it as a string. Accept both forms, as in z.union([z.string(), z.number()]).transform(String).'
+      'round, so the schema got it as a string. Accept both forms, as in z.union([z.string(), z.number()]).transform(String), and store it with NumberValue.from.'
     );
   }
   return text;

@@ -1,6 +1,9 @@
+import type { TransactionCanceledException } from '@aws-sdk/client-dynamodb';
 import { type Budget, withAttempt } from '../core/attempts.ts';
 import { type BeforeAttempt, beforeAttempt } from '../core/before-attempt.ts';
 import { conflictFailure, conflictsWith } from '../core/conflict.ts';
+import { clip } from '../core/error-report.ts';
+import { blameless, Unwritable } from '../core/errors.ts';
 import type { Marker } from '../core/marker.ts';
 import { type Change, nextMarker } from '../core/next-marker.ts';
 import type { Failure } from '../core/queue-message.ts';
@@ -30,7 +33,8 @@ export async function writeMarker(
   if (change.state === 'committed' && work.commitTokens.push(next.token) === 1) commits.push(work.past);
   const { signal } = work.spoiled;
   const refusals = await commit(write, collected, signal).catch((error) => {
-    throw collected.length > 0 && (error === signal.reason || isRejection(error)) ? error : new StoreFailure(error);
+    if (collected.length > 0 && error === signal.reason) throw error;
+    throw collected.length > 0 && isRejection(error) ? rejected(error, collected) : new StoreFailure(error);
   });
   if (refusals.has(write)) {
     work.marker = toItem<Marker>(refusals.get(write));
@@ -39,6 +43,18 @@ export async function writeMarker(
   if (refusals.size > 0) return refusals;
   work.marker = next;
   return 'written';
+}
+
+/** DynamoDB will not take the handler's writes. If the request itself is invalid, it never will. */
+function rejected(error: TransactionCanceledException | Error, collected: Collected[]): Error {
+  const reasons = ('CancellationReasons' in error && error.CancellationReasons) || [];
+  // The marker is the first write.
+  const at = reasons.findIndex(({ Code }) => Code === 'ValidationError');
+  const items = collected[at - 1]?.item ?? clip(collected.map(({ item }) => item).join(', '), 300);
+  const message = `DynamoDB refused the write to ${items}: ${reasons[at]?.Message ?? error.message}`;
+  return error.name === 'ValidationException'
+    ? new Unwritable(message, { cause: error })
+    : blameless(new Error(message, { cause: error }));
 }
 
 /**

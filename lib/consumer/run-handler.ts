@@ -1,11 +1,12 @@
 import type { Context as LambdaContext } from 'aws-lambda';
 import { digest } from '../core/digest.ts';
+import { blameless } from '../core/errors.ts';
 import { RUN_LINK, type RunLink } from '../core/run-link.ts';
 import type { Log } from '../monitoring/log.ts';
 import type { CompensationContext, Context } from './context.ts';
 import { messageFields } from './log-event.ts';
 import { joinRun, type RunScope, runInScope } from './run-scope.ts';
-import { openTx, type Tx } from './tx.ts';
+import { openTx, type Tx, type TxListeners } from './tx.ts';
 import { throughMiddleware } from './user-middleware.ts';
 import { StoreFailure, type Work } from './work.ts';
 
@@ -24,13 +25,17 @@ export async function runHandler(work: Work, lambdaContext: LambdaContext): Prom
 
   const { group, services } = invocation;
   const log = services.log.with({ ...messageFields(group.group, job.envelope, job.key), attempt: work.run.attempt });
-  const { scope, onLateWrite } = watchStrays(work, log);
-  const { tx, close, outboxWrites } = openTx(group, job.envelope, services, onLateWrite);
+  const { scope, ...listeners } = watchStrays(work, log);
+  const { tx, close, outboxWrites } = openTx(group, job.envelope, services, listeners);
   const running = runInScope(scope, () =>
-    callInMiddleware(work, contextOf(work, tx, log, { join: joinRun, onLateWrite }), lambdaContext),
+    callInMiddleware(
+      work,
+      contextOf(work, tx, log, { join: joinRun, onLateWrite: listeners.onLateWrite }),
+      lambdaContext,
+    ),
   );
   try {
-    if ((await Promise.race([running, invocation.deadline.overrun.then(() => 'overrun')])) === 'overrun') {
+    if ((await Promise.race([running, invocation.deadline.overrun])) === 'overrun') {
       invocation.overrun = true;
       throw new Overrun(
         `The handler ignored its signal, and was still running at the timeout of ${invocation.group.function.timeout} s.`,
@@ -49,10 +54,7 @@ export async function runHandler(work: Work, lambdaContext: LambdaContext): Prom
 }
 
 /** What becomes of the failures that nobody awaits. It can outlive the run, and so holds as little as it can. */
-function watchStrays(
-  { invocation: { incomplete }, spoiled, past }: Work,
-  log: Log,
-): { scope: RunScope; onLateWrite(error: Error): void } {
+function watchStrays({ invocation: { incomplete }, spoiled, past }: Work, log: Log): TxListeners & { scope: RunScope } {
   const stray =
     (what: string) =>
     (error: unknown): void => {
@@ -63,6 +65,7 @@ function watchStrays(
   return {
     scope: { calls: new Set(), reads: [], onRejection: stray('A promise failed that nobody awaited') },
     onLateWrite: stray('A write came too late for its commit'),
+    onRefusal: (error) => spoiled.abort(error),
   };
 }
 
@@ -110,7 +113,8 @@ function contextOf(
     signal: invocation.deadline.signal,
     async secret(name) {
       const id = group.function.secrets[name];
-      if (id === undefined) throw new Error(`${group.file}: secret("${name}") is not declared. Add it to secrets.`);
+      if (id === undefined)
+        throw blameless(new Error(`${group.file}: secret("${name}") is not declared. Add it to secrets.`));
       return joinRun(platform.readSecret(id));
     },
   };

@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import type { TransactWriteCommandInput } from '@aws-sdk/lib-dynamodb';
 import type { Envelope } from '../core/envelope.ts';
 import { clip } from '../core/error-report.ts';
-import { InputError, Unwritable } from '../core/errors.ts';
+import { blameless, InputError, Unwritable } from '../core/errors.ts';
 import type { GroupTopology } from '../core/group-topology.ts';
 import type { EncodedMessage, OutgoingMessage } from '../core/outgoing-message.ts';
 import type { StateMachine } from '../core/state-machine.ts';
@@ -65,21 +65,36 @@ export const TRANSACTION_LIMITS = { writes: 100, bytes: 4_000_000 };
 const MARKER_BYTES = 50_000;
 const MEANINGS = ['retry', 'skip', 'permanent'];
 
+export interface TxListeners {
+  onLateWrite(error: Error): void;
+  /** Told before the handler is. If that caught the error, as `Promise.allSettled` does, the rest would commit. */
+  onRefusal(error: unknown): void;
+}
+
 export function openTx(
   group: GroupTopology,
   incoming: Envelope,
   services: Stores,
-  onLateWrite: (error: Error) => void,
+  { onLateWrite, onRefusal }: TxListeners,
 ): OpenTx {
   const collected: Collected[] = [];
   let published: EncodedMessage[] = [];
   const { file } = group;
   let closed = false;
 
+  function accept(write: () => void): void {
+    try {
+      write();
+    } catch (error) {
+      onRefusal(blameless(error as Error));
+      throw error;
+    }
+  }
+
   /** A late write does not throw: in a timer's callback that would end the process, before any ticket. */
   function whileOpen<Args extends unknown[]>(name: keyof Tx, write: (...args: Args) => void): (...args: Args) => void {
     return (...args) => {
-      if (!closed) return write(...args);
+      if (!closed) return accept(() => write(...args));
       const lost = clip(
         inspect(args[name === 'move' ? 1 : 0], { depth: 4, breakLength: Number.POSITIVE_INFINITY, compact: true }),
         600,
@@ -122,6 +137,11 @@ export function openTx(
     if (!MEANINGS.includes(meaning))
       throw new Error(`${file}: ifConditionFails is "${meaning}", but it must be one of ${MEANINGS.join(', ')}.`);
     const { Item, Key, ExpressionAttributeValues: values } = input;
+    const unset = Object.keys(values ?? {}).find((name) => values?.[name] === undefined && isUsed(name, input));
+    if (unset)
+      throw new Unwritable(
+        `${file}: tx: ExpressionAttributeValues["${unset}"] is undefined. Use null, or leave it out of the expression.`,
+      );
     // Marshalled now, so that a value DynamoDB cannot hold fails on the handler's own line.
     const marshalled = {
       Item: Item && storable(Item, 'Item'),
@@ -165,6 +185,10 @@ export function openTx(
       return writes.map((write, at) => ({ write, item: `outbox (${row.id}, ${at})`, key: {}, bytes: sizeOf(write) }));
     },
   };
+}
+
+function isUsed(placeholder: string, { UpdateExpression, ConditionExpression }: Partial<Input<'Update'>>): boolean {
+  return `${UpdateExpression} ${ConditionExpression}`.split(/[^\w:]+/).includes(placeholder);
 }
 
 function refusePastLimits(file: string, collected: Collected[], published: EncodedMessage[]): void {

@@ -1,7 +1,16 @@
 import middy, { type MiddlewareObj, type Request } from '@middy/core';
 import type { Context as LambdaContext } from 'aws-lambda';
-import { HandlerSkipped } from '../core/errors.ts';
+import { blameless } from '../core/errors.ts';
 import { NO_EARLY_TIMEOUT } from './deadline.ts';
+
+/** A `before` returned a value, which middy takes for the response. */
+export class HandlerSkipped extends Error {
+  override name = 'HandlerSkipped';
+
+  constructor(file: string) {
+    super(`${file}: middleware kept the handler from running. Return nothing from before.`);
+  }
+}
 
 /**
  * Runs a user's middleware around `inner`, and resolves only if all of it has run and succeeded. Middleware may
@@ -26,7 +35,7 @@ export async function throughMiddleware<Event, Result>(
   };
   await middy(inner, NO_EARLY_TIMEOUT).use([...middleware.map(withoutShortCut), witness])(event, context);
   if (failure) throw failure.error;
-  if (!reached) throw new HandlerSkipped(file);
+  if (!reached) throw blameless(new HandlerSkipped(file));
 }
 
 /** middy skips the remaining `after` hooks once one of them returns a value, as `() => sink.flush()` may. */

@@ -1,7 +1,7 @@
 import { type Budget, withFailure } from './attempts.ts';
 import type { Seconds } from './duration.ts';
 import { reportError } from './error-report.ts';
-import { DependencyError, HandlerSkipped, PermanentError, RetryLater, Unwritable } from './errors.ts';
+import { DependencyError, isBlameless, PermanentError, RetryLater, Unwritable } from './errors.ts';
 import type { Early } from './held.ts';
 import type { Job } from './job.ts';
 import type { Failure } from './queue-message.ts';
@@ -44,7 +44,7 @@ export function afterFailure(
       budget,
       action: 'give-up',
       reason: 'exhausted',
-      blameless: Boolean(replay) || error instanceof HandlerSkipped,
+      blameless: Boolean(replay) || isBlameless(error),
     };
   return { budget, action: 'retry', delay: error instanceof RetryLater ? Math.min(error.delay, LONGEST_DELAY) : delay };
 }

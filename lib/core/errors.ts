@@ -24,14 +24,18 @@ export class DependencyError extends Error {
   override name = 'DependencyError';
 }
 
-/** A `before` returned a value, which middy takes for the response. The message is not at fault. */
-export class HandlerSkipped extends Error {
-  override name = 'HandlerSkipped';
+const blamelessErrors = new WeakSet<object>();
 
-  constructor(file: string) {
-    super(`${file}: middleware kept the handler from running. Return nothing from before.`);
-  }
+/**
+ * Marks an error as a mistake in the handler's code or setup. It is retried, since a deploy may mend it, but it says
+ * nothing about the message, which is therefore not compensated.
+ */
+export function blameless<Mistake extends Error>(error: Mistake): Mistake {
+  blamelessErrors.add(error);
+  return error;
 }
+
+export const isBlameless = (error: unknown): boolean => blamelessErrors.has(Object(error));
 
 /** A mistake in a user's file, setting or command. Its message is complete, so it is shown without a stack. */
 export class InputError extends Error {

@@ -101,6 +101,9 @@ describe("when invocation middleware's after does not finish", () => {
       /bulk write/,
     ));
 
+  test('so it is when a promise fails that the hook did not await', () =>
+    expectTickets(() => [{ after: () => void Promise.resolve().then(() => fail('bulk write')) }], /bulk write/));
+
   test('so it is when the hook hangs', () =>
     expectTickets(
       (shop) => [{ after: () => new Promise(() => setImmediate(() => shop().clock.advanceTo(START + 3_000))) }],

@@ -1,4 +1,4 @@
-import { GetCommand } from '@aws-sdk/lib-dynamodb';
+import { GetCommand, NumberValue } from '@aws-sdk/lib-dynamodb';
 import { expect, test } from 'vitest';
 import { stateMachine } from '../../lib/index.ts';
 import { points, totalPoints } from '../support/groups.ts';
@@ -123,6 +123,73 @@ test.each([
     expect.stringContaining(cause),
     undefined,
   ]);
+});
+
+const tea = (tables, UpdateExpression, ExpressionAttributeValues) => ({
+  TableName: tables.stock,
+  Key: { sku: 'tea' },
+  UpdateExpression,
+  ExpressionAttributeValues,
+});
+const readTea = async ({ db, tables }) =>
+  (await db.send(new GetCommand({ TableName: tables.stock, Key: { sku: 'tea' } }))).Item;
+
+test.each([
+  [
+    'an absent value',
+    1,
+    '[":memo"] is undefined',
+    ({ tx, tables }) => tx.update(tea(tables, 'SET memo=:memo', { ':memo': undefined })),
+  ],
+  [
+    'a sum of text',
+    1,
+    'refused the write to',
+    ({ tx, tables }) => tx.update(tea(tables, 'ADD price :more', { ':more': '1.5' })),
+  ],
+  [
+    'a refusal that it swallows',
+    1,
+    'is NaN',
+    ({ tx, tables }) =>
+      Promise.allSettled([(async () => tx.update(tea(tables, 'SET price = :p', { ':p': Number.NaN })))()]),
+  ],
+  [
+    'a sum past 38 digits',
+    3,
+    'stock (sku "tea")',
+    ({ tx, tables }) => tx.update(tea(tables, 'ADD price :more', { ':more': 10n ** 37n })),
+  ],
+  ['an undeclared table', 3, 'Add it to uses', ({ tx }) => tx.put({ TableName: 'elsewhere', Item: {} })],
+  ['arithmetic on a long decimal', 3, 'more digits', async (context) => (await readTea(context)).price + 1],
+])("a handler's mistake writes nothing and refunds nothing: %s", async (_, attempts, cause, mistake) => {
+  const rows = { stock: [{ sku: 'tea', price: NumberValue.from('99999999999999.99') }] };
+  const shop = await startHarness(
+    [
+      points(
+        { uses, retry: { max: 2 } },
+        (_, context) => mistake(context),
+        () => {},
+      ),
+    ],
+    { rows },
+  );
+  await shop.send('PAID', { orderId: 'A1' });
+  await shop.runUntilIdle();
+  const [{ failure, compensation }] = await shop.tickets();
+  expect([failure.attempts.length, failure.error.message]).toEqual([attempts, expect.stringContaining(cause)]);
+  expect([compensation, await totalPoints(shop)]).toEqual([undefined, 0]);
+});
+
+test('a long decimal does not become a map by way of structuredClone', async () => {
+  const rows = { stock: [{ sku: 'tea', price: NumberValue.from('99999999999999.99') }] };
+  const clone = async (_, context) =>
+    context.tx.put({ TableName: context.tables.stock, Item: structuredClone(await readTea(context)) });
+  const shop = await startHarness([points({ uses, retry: { max: 0 } }, clone)], { rows });
+  await shop.send('PAID', { orderId: 'A1' });
+  await shop.runUntilIdle();
+  expect(await shop.tickets()).toMatchObject([{ failure: { error: { name: 'DataCloneError' } } }]);
+  expect(String((await shop.tables()).stock[0].price)).toBe('99999999999999.99');
 });
 
 test("a move's bad value is named by its field", async () => {
