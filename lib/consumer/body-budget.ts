@@ -1,36 +1,65 @@
-import { type Envelope, MAX_BODY_BYTES } from '../core/envelope.ts';
+import { MAX_BODY_BYTES, type StoredBody } from '../core/envelope.ts';
 
-/** Runs the work on a message once the function has room for its body. `waited`: it had none at first. */
-export type Admit = <Result>(envelope: Envelope, work: (waited: boolean) => Promise<Result>) => Promise<Result>;
+/** Runs work once there is room for this much memory. `waited`: there was none at first. */
+type Room = <Result>(memory: number, work: (waited: boolean) => Promise<Result>) => Promise<Result>;
+
+/** A message takes room for its bytes, and then, once they show what it needs, for its payload. */
+export interface BodyBudget {
+  forBytes: Room;
+  forPayload: Room;
+}
 
 /** The worst body keeps 25 times its size as a payload, and takes 80 times while it is parsed and checked. */
 const MEMORY_PER_BODY_BYTE = 100;
+const BYTES_SHARE = 1 / 8;
+const SPARSE_KEY = /\{\s*"?(\d{1,4})"?\s*:/g;
+const MEMORY_PER_SLOT = 24;
 
-/** Messages are admitted in the order in which they ask. One that is alone is admitted whatever its size. */
-export function createBodyBudget(memoryMb: number): Admit {
-  const budget = (memoryMb * 2 ** 20) / MEMORY_PER_BODY_BYTE;
-  const waiting: { bytes: number; enter(): void }[] = [];
-  let used = 0;
-  const fits = (bytes: number): boolean => used === 0 || used + bytes <= budget;
+export function createBodyBudget(memoryMb: number): BodyBudget {
+  const memory = memoryMb * 2 ** 20;
+  return { forBytes: createRoom(memory * BYTES_SHARE), forPayload: createRoom(memory) };
+}
 
-  return async (envelope, work) => {
-    const bytes = sizeOf(envelope);
-    const waits = waiting.length > 0 || !fits(bytes);
-    if (waits) await new Promise<void>((enter) => waiting.push({ bytes, enter }));
-    else used += bytes;
+export function memoryOfBytes(body: StoredBody): number {
+  if ('s3' in body) return MAX_BODY_BYTES;
+  return 'text' in body ? body.text.length : body.base64.length;
+}
+
+export function memoryOfPayload(bytes: Uint8Array): number {
+  return bytes.length * MEMORY_PER_BODY_BYTE + memoryOfSparseKeys(bytes);
+}
+
+/** When a schema copies `{"501":2}`, V8 gives the copy a slot for each number up to its key, and some to spare. */
+export function memoryOfSparseKeys({ buffer, byteOffset, length }: Uint8Array): number {
+  let slots = 0;
+  for (const [, key] of Buffer.from(buffer, byteOffset, length).toString('latin1').matchAll(SPARSE_KEY))
+    slots += Number(key);
+  return slots * MEMORY_PER_SLOT;
+}
+
+/** Work is admitted in the order in which it asks. What is alone is admitted whatever it needs. */
+function createRoom(size: number): Room {
+  const waiting: { memory: number; enter(): void }[] = [];
+  let [used, inside] = [0, 0];
+  const fits = (memory: number): boolean => inside === 0 || used + memory <= size;
+  const take = (memory: number): void => {
+    used += memory;
+    inside++;
+  };
+
+  return async (memory, work) => {
+    const waits = waiting.length > 0 || !fits(memory);
+    if (waits) await new Promise<void>((enter) => waiting.push({ memory, enter }));
+    else take(memory);
     try {
       return await work(waits);
     } finally {
-      used -= bytes;
-      for (let next = waiting[0]; next && fits(next.bytes); next = waiting[0]) {
-        used += next.bytes;
+      used -= memory;
+      inside--;
+      for (let next = waiting[0]; next && fits(next.memory); next = waiting[0]) {
+        take(next.memory);
         waiting.shift()?.enter();
       }
     }
   };
-}
-
-function sizeOf({ body }: Envelope): number {
-  if ('s3' in body) return body.bytes ?? MAX_BODY_BYTES;
-  return 'text' in body ? body.text.length : body.base64.length;
 }

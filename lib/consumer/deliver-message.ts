@@ -2,12 +2,16 @@ import type { Envelope } from '../core/envelope.ts';
 import type { Job } from '../core/job.ts';
 import type { Delivery } from '../core/marker.ts';
 import { REPLAY_PROPERTY, replayMark } from '../core/replay-mark.ts';
+import { memoryOfSparseKeys } from './body-budget.ts';
 import { hasAfterHook } from './cut-short.ts';
 import type { Invocation } from './invocation.ts';
 import { parkInLine } from './parking.ts';
 import { type Processed, processJob } from './process-job.ts';
 import { readContents } from './read-contents.ts';
 import { storeTicket } from './store-ticket.ts';
+
+/** Reading before the gate is outside the batch's budget. */
+const LIGHT_BYTES = 2 ** 20;
 
 /** Handles a message from the bridge: through its gate, if the group is ordered, and to the DLQ, if it is given up. */
 export async function deliverMessage(
@@ -49,6 +53,7 @@ export async function deliverMessage(
 
 /** SQS must not redrive a message that never got as far as its gate, so nothing that is apt to fail comes first. */
 function mayReadBeforeGate({ consumer, group }: Invocation, { body }: Envelope, receiveCount: number): boolean {
-  const plain = !('s3' in body) && typeof consumer.options.decode !== 'function';
+  const light = 'base64' in body || ('text' in body && memoryOfSparseKeys(Buffer.from(body.text)) < LIGHT_BYTES);
+  const plain = light && typeof consumer.options.decode !== 'function';
   return plain && receiveCount <= group.queue.maxReceiveCount / 2;
 }

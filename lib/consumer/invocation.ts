@@ -6,14 +6,14 @@ import type { ProbeResult } from '../core/probe.ts';
 import type { GroupQueues } from '../held/group-queues.ts';
 import type { ConsumerMetrics } from '../monitoring/consumer-metrics.ts';
 import type { Stores } from '../store/stores.ts';
-import type { Admit } from './body-budget.ts';
+import type { BodyBudget } from './body-budget.ts';
 import type { Commit } from './committer.ts';
 import type { Deadline } from './deadline.ts';
 import type { Consumer } from './definition.ts';
 import type { Observer } from './events.ts';
 import type { GroupWatch } from './group-watch.ts';
 import type { IncompleteTickets, PastRun } from './incomplete-tickets.ts';
-import type { InItemTurn } from './item-turns.ts';
+import type { InItemTurns } from './item-turns.ts';
 import type { MarkerCache } from './marker-cache.ts';
 
 /** What one instance of a consumer function keeps between invocations. */
@@ -38,8 +38,8 @@ export interface Invocation extends Instance {
   commit: Commit;
   /** The latest work on each key. Copies in one batch take turns, so the second finds the first one's result. */
   keyTurns: Map<string, Promise<unknown>>;
-  inItemTurn: InItemTurn;
-  admit: Admit;
+  inItemTurns: InItemTurns;
+  bodyBudget: BodyBudget;
   /** The runs that got as far as their commit. */
   commits: PastRun[];
   /** Invocation middleware kept the handlers from running, so each run fails with this. */

@@ -3,6 +3,7 @@ import type {
   AttributeValue,
   BatchGetItemInput,
   BatchGetItemOutput,
+  ConditionCheck,
   Get,
   GetItemOutput,
   QueryInput,
@@ -85,19 +86,21 @@ function readOf(source: Source, key: Attributes, item: Attributes | undefined): 
   return { table, key, item, only: IndexName ? (asked ?? Object.keys(item)).filter((name) => name in item) : asked };
 }
 
+const actionOf = ({ write }: Collected): Partial<ConditionCheck> =>
+  write.Put ?? write.Update ?? write.Delete ?? write.ConditionCheck ?? {};
+
+/** The reads of the item that a write is for. */
+export function readsFor(reads: ItemRead[], entry: Collected): ItemRead[] {
+  return reads.filter(({ table, key }) => table === actionOf(entry).TableName && hasKey(key, entry.key));
+}
+
 /** Whether the condition of a refused write names an attribute that has changed since the handler read the item. */
-export function lostRace(reads: ItemRead[], { write, key }: Collected, found: Attributes | undefined): boolean {
-  const {
-    TableName,
-    ConditionExpression = '',
-    ExpressionAttributeNames,
-  } = write.Put ?? write.Update ?? write.Delete ?? write.ConditionCheck ?? {};
+export function lostRace(reads: ItemRead[], entry: Collected, found: Attributes | undefined): boolean {
+  const { ConditionExpression = '', ExpressionAttributeNames } = actionOf(entry);
   const named = attributesIn(ConditionExpression, ExpressionAttributeNames);
-  return reads
-    .filter((read) => read.table === TableName && hasKey(read.key, key))
-    .some(({ item, only }) =>
-      named.some((name) => (only?.includes(name) ?? true) && !isSame(item?.[name], found?.[name])),
-    );
+  return readsFor(reads, entry).some(({ item, only }) =>
+    named.some((name) => (only?.includes(name) ?? true) && !isSame(item?.[name], found?.[name])),
+  );
 }
 
 /** The first name of each path. Keywords are among them, which does no harm, since no item has them. */

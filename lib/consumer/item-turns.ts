@@ -8,7 +8,11 @@ import type { Deadline } from './deadline.ts';
  * Runs those that lost a race for an item one at a time, across a group's instances. Left to race again, all but one
  * would lose again. A turn only saves runs: what is written is decided by the handler's own condition.
  */
-export type InItemTurn = <Result>(entity: string, expectedMs: number, rerun: () => Promise<Result>) => Promise<Result>;
+export type InItemTurns = <Result>(
+  entities: string[],
+  expectedMs: number,
+  rerun: () => Promise<Result>,
+) => Promise<Result>;
 
 interface Turn extends Item {
   /** When others may take it from a holder that has died. */
@@ -24,7 +28,7 @@ const LEASE_MS = 2 * SECOND_MS;
 const LONGEST_POLL_MS = 200;
 const KEPT_SECONDS = 3_600;
 
-export function createItemTurns({ table, clock, log }: Stores, group: string, deadline: Deadline): InItemTurn {
+export function createItemTurns({ table, clock, log }: Stores, group: string, deadline: Deadline): InItemTurns {
   const lines = new Map<string, Line>();
   const warn = (error: unknown): undefined =>
     void log.warn('A turn at a contended item was not recorded', { group, error });
@@ -46,7 +50,7 @@ export function createItemTurns({ table, clock, log }: Stores, group: string, de
     return undefined;
   }
 
-  return (entity, expectedMs, rerun) => {
+  function inTurn<Result>(entity: string, expectedMs: number, rerun: () => Promise<Result>): Promise<Result> {
     const line = lines.get(entity) ?? { last: Promise.resolve() };
     lines.set(entity, line);
     const result = line.last.then(async () => {
@@ -64,5 +68,9 @@ export function createItemTurns({ table, clock, log }: Stores, group: string, de
     const ended: Promise<unknown> = result.catch(() => undefined);
     line.last = ended;
     return result;
-  };
+  }
+
+  // In one order everywhere, so that no two wait for each other.
+  return (entities, expectedMs, rerun) =>
+    entities.toSorted().reduce((inner, entity) => () => inTurn(entity, expectedMs, inner), rerun)();
 }

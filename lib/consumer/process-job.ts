@@ -2,6 +2,7 @@ import middy from '@middy/core';
 import { SECOND_MS } from '../core/duration.ts';
 import { clip } from '../core/error-report.ts';
 import type { Job } from '../core/job.ts';
+import { memoryOfBytes, memoryOfPayload } from './body-budget.ts';
 import { noteNudgedRun, ticketIfCutShort } from './cut-short.ts';
 import { NO_EARLY_TIMEOUT } from './deadline.ts';
 import type { Outcome, Run } from './events.ts';
@@ -33,33 +34,41 @@ const LONGEST_RACE_BACKOFF_MS = 60 * SECOND_MS;
 
 /** Takes one job from its body to its marker. It throws only when DynamoDB, S3 or SQS fails. */
 export function processJob(invocation: Invocation, job: Job, read?: Contents): Promise<Processed> {
-  const { admit, deadline, services, inItemTurn, group } = invocation;
-  return admit(job.envelope, async (waited) => {
-    if (waited && !deadline.hasTime()) return { outcome: 'wait', until: services.clock.now(), why: 'no-time' };
-    let result = await runOnce(invocation, job, read);
-    for (let reruns = 0; result.outcome === 'lost-race'; reruns++) {
-      const { entity, key, run } = result;
-      const backoff = Math.random() * Math.min(2 ** job.receiveCount * SECOND_MS, LONGEST_RACE_BACKOFF_MS);
-      const lost = { outcome: 'wait', why: 'lost-race', until: services.clock.now(), key, run } as const;
-      if (reruns === RERUNS) return { ...lost, until: lost.until + Math.ceil(backoff) };
-      invocation.observe({
-        ...lost,
-        group: group.group,
-        envelope: job.envelope,
-        compensation: job.purpose === 'compensate',
-      });
-      // The body is read again, because the last run may have changed its payload.
-      result = await inItemTurn(entity, run?.milliseconds ?? 0, () => runOnce(invocation, { ...job, fresh: false }));
-    }
-    return result;
+  const { bodyBudget, deadline, services } = invocation;
+  const { envelope } = job;
+  const noTime = (): Processed => ({ outcome: 'wait', until: services.clock.now(), why: 'no-time' });
+  return bodyBudget.forBytes(memoryOfBytes(envelope.body), async (waited) => {
+    if (waited && !deadline.hasTime()) return noTime();
+    const bytes = await services.bodies.read(envelope.body);
+    return bodyBudget.forPayload(memoryOfPayload(bytes), async (waited) => {
+      if (waited && !deadline.hasTime()) return noTime();
+      return runPastRaces(invocation, job, read ?? (await readContents(invocation, envelope, bytes)));
+    });
   });
 }
 
-async function runOnce(invocation: Invocation, job: Job, read?: Contents): Promise<Processed | (LostRace & Told)> {
+async function runPastRaces(invocation: Invocation, job: Job, contents: Contents): Promise<Processed> {
+  const { services, inItemTurns, group } = invocation;
+  const { envelope, receiveCount, purpose } = job;
+  // The body is read again, because the last run may have changed its payload.
+  const rerun = async (): ReturnType<typeof runOnce> =>
+    runOnce(invocation, { ...job, fresh: false }, await readContents(invocation, envelope));
+  let result = await runOnce(invocation, job, contents);
+  for (let reruns = 0; result.outcome === 'lost-race'; reruns++) {
+    const { entities, key, run } = result;
+    const lost = { outcome: 'wait', why: 'lost-race', until: services.clock.now(), key, run } as const;
+    const backoff = Math.random() * Math.min(2 ** receiveCount * SECOND_MS, LONGEST_RACE_BACKOFF_MS);
+    if (reruns === RERUNS) return { ...lost, until: lost.until + Math.ceil(backoff) };
+    invocation.observe({ ...lost, group: group.group, envelope, compensation: purpose === 'compensate' });
+    result = await inItemTurns(entities, run?.milliseconds ?? 0, rerun);
+  }
+  return result;
+}
+
+async function runOnce(invocation: Invocation, job: Job, contents: Contents): Promise<Processed | (LostRace & Told)> {
   const { group, services, keyTurns } = invocation;
   const now = services.clock.now();
   if (job.committed?.reason === 'incomplete') return { outcome: 'dead-letter', failure: { ...job.committed, at: now } };
-  const contents = read ?? (await readContents(invocation, job.envelope));
   if ('unreadable' in contents)
     return {
       outcome: 'dead-letter',

@@ -20,9 +20,13 @@ export type Contents =
   | { unreadable: ErrorReport };
 
 /** What a message is to this group. It throws only when S3 fails. */
-export async function readContents({ consumer, group, services }: Invocation, envelope: Envelope): Promise<Contents> {
+export async function readContents(
+  { consumer, group, services }: Invocation,
+  envelope: Envelope,
+  fetched?: Uint8Array,
+): Promise<Contents> {
   const route = routeFor(consumer, envelope.tag);
-  const body = await services.bodies.read(envelope.body);
+  const body = fetched ?? (await services.bodies.read(envelope.body));
   // An unknown tag is retried, since a deploy may be under way. Its attempts are counted under the message's own ID.
   const reading = route
     ? await readPayload(consumer, route, envelope, body)

@@ -2,6 +2,7 @@ import type { Envelope } from '../core/envelope.ts';
 import { type ErrorReport, reportError } from '../core/error-report.ts';
 import { mayHaveReferences, parseJson } from '../core/parse-json.ts';
 import { whyNotWritable } from '../core/payload-limits.ts';
+import { memoryOfSparseKeys } from './body-budget.ts';
 import { type Message, toMessage } from './context.ts';
 import type { Consumer, Decoder, Route } from './definition.ts';
 import { describeIssues } from './describe-issues.ts';
@@ -9,6 +10,7 @@ import { runSchema } from './run-schema.ts';
 
 export type Reading = { payload: unknown; key: string; message: Message } | { unreadable: ErrorReport };
 
+const HEAVY_BYTES = 32 * 2 ** 20;
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 export function routeFor({ routes }: Consumer, tag: string): Route | undefined {
@@ -29,7 +31,7 @@ export async function readPayload(
   try {
     const { decoded, mayShare } = await decodeBody(decode, message);
     failing = { name: 'InvalidPayload', what: 'The schema threw' };
-    const checked = await runSchema(route.schema, decoded, mayShare);
+    const checked = await runSchema(route.schema, decoded, { mayShare, heavy: memoryOfSparseKeys(body) > HEAVY_BYTES });
     if ('stopped' in checked) return unreadable('InvalidPayload', checked.stopped);
     if (checked.issues) return unreadable('InvalidPayload', describeIssues(checked.issues, decoded, body));
     const problem = whyNotWritable(checked.value);

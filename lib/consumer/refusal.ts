@@ -7,7 +7,7 @@ import type { Early } from '../core/held.ts';
 import { defaultWait, RefusedMove, whyRefused } from '../core/state-machine.ts';
 import type { Attributes } from '../store/marshalling.ts';
 import type { Refusals } from '../store/writer.ts';
-import { lostRace } from './item-reads.ts';
+import { lostRace, readsFor } from './item-reads.ts';
 import { type Move, unmovedCheck } from './move.ts';
 import type { Collected } from './tx.ts';
 import type { Work } from './work.ts';
@@ -19,7 +19,7 @@ export type Meaning =
   /** The message only moves entities. These moves are made first, and the others are judged afterwards. */
   | { means: 'some-fit'; fitting: Collected[] }
   | { means: 'early'; early: Early }
-  | { means: 'lost-race'; entity: string; description: string }
+  | { means: 'lost-race'; entities: string[]; description: string }
   | { means: 'failure'; error: Error };
 
 /** One refused write: a move with why it was refused, or a condition with its `ifConditionFails`. */
@@ -29,6 +29,9 @@ interface Refused {
   kind: ReturnType<typeof whyRefused> | NonNullable<Collected['ifConditionFails']>;
   description: string;
 }
+
+/** Each turn costs two writes. */
+const MOST_TURNS = 5;
 
 export const entityOf = ({ item }: Collected): string => digest(item);
 export const moveId = ({ item, move }: Collected): string => digest(item, move?.input.to);
@@ -46,8 +49,11 @@ export function meaningOf(work: Work, collected: Collected[], refusals: Refusals
   const [impossible, skip, behind, [early]] = [those('impossible'), those('skip'), those('behind'), those('early')];
   const raced = those('retry').find(({ entry, found }) => lostRace(work.reads, entry, found))?.entry;
   // What else was refused may follow from the stale read. If it does not, the next run shows it again.
-  if (raced && skip.length === 0)
-    return { means: 'lost-race', entity: entityOf(raced), description: `${raced.item} changed after it was read.` };
+  if (raced && skip.length === 0) {
+    const alsoRead = collected.filter((entry) => entry !== raced && readsFor(work.reads, entry).length > 0);
+    const entities = [raced, ...alsoRead].slice(0, MOST_TURNS).map(entityOf);
+    return { means: 'lost-race', entities, description: `${raced.item} changed after it was read.` };
+  }
   if (impossible.length > 0) return failure(new RefusedMove({ why: 'impossible' }, told(impossible)));
   if (skip.length > 0) return { means: 'skip', why: told(skip) };
   const allBehind = behind.length > 0 && behind.length === collected.filter(({ move }) => move).length;

@@ -16,19 +16,23 @@ const READS_PER_HEAP_CHECK = 4_096;
 export type Checked = StandardSchemaV1.Result<unknown> | { stopped: string };
 
 /**
- * Runs a schema within bounds of time and memory, whatever the body. Two things would break them: references, which
- * lead a schema over the same objects without end, and an issue for each of a million elements.
+ * Runs a schema within bounds of time and memory, whatever the body. Three things would break them: references, which
+ * lead a schema over the same objects without end, an issue for each of a million elements, and a `heavy` body's copies.
  */
-export async function runSchema(schema: StandardSchemaV1, decoded: unknown, mayShare: boolean): Promise<Checked> {
+export async function runSchema(
+  schema: StandardSchemaV1,
+  decoded: unknown,
+  { mayShare, heavy }: { mayShare: boolean; heavy: boolean },
+): Promise<Checked> {
   const issuesLimited = isZod(schema);
   const validate = async (value: unknown): Promise<StandardSchemaV1.Result<unknown>> =>
     issuesLimited ? runZod(schema, value) : schema['~standard'].validate(value);
-  if (issuesLimited && !mayShare) return validate(decoded);
+  if (issuesLimited && !mayShare && !heavy) return validate(decoded);
 
   const { values, shared } = survey(decoded);
   const limits = [
     ...(shared.size > 0 ? [repeatLimit(values)] : []),
-    ...(!issuesLimited && (shared.size > 0 || values > FEW_VALUES) ? [heapLimit()] : []),
+    ...(heavy || (!issuesLimited && (shared.size > 0 || values > FEW_VALUES)) ? [heapLimit()] : []),
   ];
   if (limits.length === 0) return validate(decoded);
 
@@ -72,7 +76,8 @@ function heapLimit(): Limit {
     ++reads % READS_PER_HEAP_CHECK === 0 && getHeapStatistics().used_heap_size - atStart > size / 3
       ? new Error(
           "The schema was stopped when it had taken a third of the function's heap, as it does when very many " +
-            'elements are bad. Set the schema to stop at its first issue, or raise memory.',
+            'elements are bad, or are maps with small numbers as keys. Raise memory, set the schema to stop at its first ' +
+            'issue, or pass such maps on unchecked.',
         )
       : undefined;
 }

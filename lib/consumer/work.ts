@@ -75,7 +75,8 @@ export interface Suspect {
 /** Another writer changed the item between the handler's read and its commit. */
 export interface LostRace {
   outcome: 'lost-race';
-  entity: string;
+  /** The items that the rerun should have to itself. */
+  entities: string[];
 }
 
 export type StepResult = Outcome | Suspect | LostRace | { outcome: 'early'; early: Early };

@@ -11,7 +11,7 @@ const MAX_INLINE_BYTES = 128 * 1024;
 const storedBodySchema = z.union([
   z.object({ text: z.string() }),
   z.object({ base64: z.string() }),
-  z.object({ s3: z.string(), bytes: z.optional(z.number()) }),
+  z.object({ s3: z.string() }),
 ]);
 
 export const envelopeSchema = z.object({
@@ -55,8 +55,7 @@ export function toEnvelope(message: BrokerMessage, bridgedAt: number, orderKey?:
   const bodyDigest = digestBytes(message.body);
   // Not the place: an unordered redelivery comes from the retry topic, with another queue and offset.
   const id = digest(site, topic, tag, keys, messageId, bornAt, bodyDigest);
-  const body = inlineBody(message.body) ?? { s3: `queued/${id}`, bytes: message.body.length };
-  return { ...message, id, bridgedAt, orderKey, bodyDigest, body };
+  return { ...message, id, bridgedAt, orderKey, bodyDigest, body: inlineBody(message.body) ?? { s3: `queued/${id}` } };
 }
 
 /** Undefined when the bytes are too many to travel in a message or an item. */

@@ -79,7 +79,7 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
     async preserve(group, envelope) {
       // Each record has objects of its own, since they are removed with it.
       if (!('s3' in envelope.body) || envelope.body.s3.startsWith(heldBodyKey(group, envelope.id, ''))) return envelope;
-      const body = { ...envelope.body, s3: heldBodyKey(group, envelope.id, envelope.bodyDigest) };
+      const body = { s3: heldBodyKey(group, envelope.id, envelope.bodyDigest) };
       await bodies.upload(body, await bodies.read(envelope.body));
       return { ...envelope, body };
     },

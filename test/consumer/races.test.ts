@@ -64,6 +64,31 @@ test.each([
   60_000,
 );
 
+test('orders that each lock two of four rows are all handled, in few runs', async () => {
+  let runs = 0;
+  const group = consumer({ group: 'stock', topic: 'T', uses: { stock: 'write' }, retry: { max: 0 } }).on('PAID', Paid, {
+    key: ({ orderId }) => orderId,
+    async handle({ orderId }, { db, tx, tables }) {
+      runs++;
+      for (const offset of [0, 1]) {
+        const Key = { sku: `s${(Number(orderId.slice(1)) + offset) % 4}` };
+        const { v } = await get(db, tables.stock, { Key });
+        tx.put({
+          TableName: tables.stock,
+          Item: { ...Key, v: v + 1 },
+          ConditionExpression: 'v = :v',
+          ExpressionAttributeValues: { ':v': v },
+        });
+      }
+    },
+  });
+  const shop = await startDesk([group], { rows: { stock: [0, 1, 2, 3].map((at) => ({ sku: `s${at}`, v: 0 })) } });
+  await shop.order(40);
+  await shop.runUntilIdle();
+  expect([(await shop.tables()).stock.map(({ v }) => v), await shop.held()]).toEqual([[20, 20, 20, 20], []]);
+  expect(runs).toBeLessThanOrEqual(160);
+}, 60_000);
+
 const query = { KeyConditionExpression: 'sku = :sku', ExpressionAttributeValues: { ':sku': 'tea' } };
 const READS = {
   'a projection': (db, table) =>

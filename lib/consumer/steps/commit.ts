@@ -36,7 +36,7 @@ async function tryCommit(work: Work, collected: Collected[], skipped?: string): 
       return releaseAtOnce(
         work,
         { name: 'LostRace', message: meaning.description },
-        { outcome: 'lost-race', entity: meaning.entity },
+        { outcome: 'lost-race', entities: meaning.entities },
       );
     case 'failure':
       throw meaning.error;
