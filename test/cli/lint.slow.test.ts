@@ -12,11 +12,17 @@ const FORGOTTEN = [
   'order.skus.map(async (sku) => { await save(sku); });',
   'log.info("Left", { skus: order.skus.filter(async (sku) => await save(sku)) });',
   'db.send(new GetCommand(read(order.id)));',
+  'order.skus.forEach(save);',
+  'order.skus.forEach(hold);',
+  'order.skus.map(save);',
+  'await order.skus.map(async (sku) => { await save(sku); });',
   'save(order.id);',
   'guard.once(context, (sql) => sql.query("SELECT 1"));',
   'await guard.once(context, (sql) => { sql.query("SELECT $1", [order.id]); });',
 ];
 const AWAITED = [
+  'order.skus.forEach(read);',
+  'await Promise.all(order.skus.map(hold));',
   'for (const sku of order.skus) await db.send(new GetCommand(read(sku)));',
   'await Promise.all(order.skus.map(async (sku) => { await save(sku); }));',
   'order.skus.forEach((asyncSku) => { log.info(asyncSku); });',
@@ -32,6 +38,7 @@ import { pool } from '../shop/pool.ts';
 const guard = postgresGuard(pool);
 const read = (sku: string) => ({ TableName: 'stock', Key: { sku } });
 async function save(sku: string) { await fetch(sku); }
+const hold = async (sku: string) => { await fetch(sku); };
 
 export default consumer({ group: 'g', topic: 'T' }).on('PAID', z.object({ id: z.string(), skus: z.array(z.string()) }), {
   key: (order) => order.id,
