@@ -42,7 +42,21 @@ export function findLongNumbers(text: string): Places {
 }
 
 export function withBareKeys(text: string, places: Places): Places {
-  return merged(places, findNumbers(text, BEFORE_COLON, isNumber));
+  return merged(merged(places, findNumbers(text, BEFORE_COLON, isNumber)), findBareWords(text));
+}
+
+/** fastjson writes the keys `true`, `false` and `null` without quotes too. */
+function findBareWords(text: string): Places {
+  const places: Places = [];
+  let [opening, from] = [text.indexOf('"'), 0];
+  for (const { index, 0: word } of text.matchAll(/(?:true|false|null)(?=\s*:)/g)) {
+    while (opening >= 0 && opening < index) {
+      from = endOfString(text, opening);
+      opening = text.indexOf('"', from);
+    }
+    if (from <= index) places.push(index, index + word.length);
+  }
+  return places;
 }
 
 /**

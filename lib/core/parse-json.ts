@@ -17,7 +17,7 @@ const SHORT_TEXT = 2 * DEEPEST;
 const PIECES_PER_CHUNK = 4_096;
 
 /**
- * Reads JSON without rounding a number, and reads fastjson's bare numeric keys and `$ref` paths. References share
+ * Reads JSON without rounding a number, and reads fastjson's bare keys and `$ref` paths. References share
  * their target, so the result can have cycles. Throws a `SyntaxError` for text that it cannot read.
  */
 export function parseJson(text: string, { numbers = 'exact' }: ParseJsonOptions = {}): unknown {

@@ -132,7 +132,7 @@ describe('JSON', () => {
     );
   });
 
-  test.each(['{a:1}', "{'a':1}", '{"a":1,}', '{01:2}', '{1-2:3}', '{true:1}', '[1:2]', '{"a":NaN}', '{1:2}x', ''])(
+  test.each(['{a:1}', "{'a':1}", '{"a":1,}', '{01:2}', '{1-2:3}', '{untrue:1}', '[1:2]', '{"a":NaN}', '{1:2}x', ''])(
     '%s is not repaired',
     (text) => expect(() => parseJson(text)).toThrow(SyntaxError),
   );
@@ -226,7 +226,12 @@ describe('what Java libraries wrote', () => {
     expect(order.lines[0].siblings[0]).toBe(order.lines[0]);
   });
 
-  test.each(written('shared under null and true'))('keys that are bare words, by %s, are refused', (_, text) => {
-    expect(() => parseJson(text)).toThrow(SyntaxError);
+  test.each(written('shared under null and true'))('keys that are bare words, by %s, are read', (_, text) => {
+    const [atNull, atTrue] = [{ city: 'at null' }, { city: 'at true' }];
+    expect(parseJson(text)).toEqual({ byKey: { null: atNull, true: atTrue }, again: [atNull, atTrue] });
+  });
+
+  test('such a word in a string stays as it is', () => {
+    expect(parseJson('{false:"true: yes",1:true}')).toEqual({ false: 'true: yes', 1: true });
   });
 });
