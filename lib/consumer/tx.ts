@@ -101,7 +101,7 @@ export function openTx(
       );
       onLateWrite(
         new Unwritable(
-          `tx.${name} came after the handler had returned. Await all that ${file} starts.\nNot written: ${lost}`,
+          `tx.${name} came after the handler had returned. Await all that ${file} starts. Not written: ${lost}`,
         ),
       );
     };

@@ -22,7 +22,7 @@ export function conflictFailure(marker: Marker, now: number): Failure {
     `Its key was ${state === 'done' ? 'handled' : 'compensated'} with another payload, so this message was not.`,
     `The other was message ${committedUnder(marker)?.messageId}.`,
     'If both count, give this one a key of its own and replay it. Otherwise discard it.',
-  ].join('\n');
+  ].join(' ');
   return {
     reason: 'conflict',
     at: now,

@@ -56,7 +56,7 @@ export async function invokeGroup(
     }
     const retriesMs = group.retryDelays.reduce((sum, delay) => sum + delay * SECOND_MS, 0);
     const limitMs = limit ? toSeconds(limit) * SECOND_MS : retriesMs + SPARE_MS;
-    const idle = await withLeftovers(() => runUntilIdle(pipeline, clock, limitMs));
+    const idle = await withLeftovers(stage.services.log, () => runUntilIdle(pipeline, clock, limitMs));
     journal.close((await readState(stage)).held);
     for (const entry of journal.entries) entry.key ??= await keyOfHeld(stage, entry);
     return await finish(pipeline, rowsBefore, idle);

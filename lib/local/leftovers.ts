@@ -1,6 +1,7 @@
 import { createHook } from 'node:async_hooks';
 import { currentScope } from '../consumer/run-scope.ts';
 import { systemClock } from '../core/clock.ts';
+import type { Log } from '../monitoring/log.ts';
 
 /** A timer or a socket. Node has no public way to ask whether a timer has fired or was cleared. */
 interface Handle {
@@ -18,7 +19,7 @@ const isBusy = (handle: Handle): boolean => Boolean(handle.hasRef?.()) && !handl
  * Runs a pipeline, and then waits for the timers and requests that its handlers left behind. Those may yet use `tx`,
  * and the report must show the ticket that a deployed function would open.
  */
-export async function withLeftovers<Result>(run: () => Promise<Result>): Promise<Result> {
+export async function withLeftovers<Result>(log: Log, run: () => Promise<Result>): Promise<Result> {
   const handles: Handle[] = [];
   const hook = createHook({
     init(_id, _type, _trigger, resource: Handle) {
@@ -29,6 +30,10 @@ export async function withLeftovers<Result>(run: () => Promise<Result>): Promise
     const result = await run();
     const end = systemClock.now() + LONGEST_WAIT_MS;
     while (handles.some(isBusy) && systemClock.now() < end) await systemClock.sleep(POLL_MS);
+    if (handles.some(isBusy))
+      log.warn(
+        'A handler left a timer or a connection running. That is fine for a pool, but a write that follows is lost',
+      );
     return result;
   } finally {
     hook.disable();

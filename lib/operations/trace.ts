@@ -66,10 +66,10 @@ function timeline(group: string, markers: Marker[], records: Held[]): TraceEvent
   return [...events.values()];
 }
 
-function arrival({ id, messageId, bornAt, bridgedAt }: Marker['message']): [string, Happening][] {
+function arrival({ messageId, bornAt, bridgedAt }: Marker['message']): [string, Happening][] {
   return [
-    [`${id}#born`, { at: bornAt, event: 'born', messageId }],
-    [`${id}#bridged`, { at: bridgedAt, event: 'bridged', messageId }],
+    [`${messageId}#born#${bornAt}`, { at: bornAt, event: 'born', messageId }],
+    [`${messageId}#bridged#${bridgedAt}`, { at: bridgedAt, event: 'bridged', messageId }],
   ];
 }
 
