@@ -86,17 +86,31 @@ async function workLeft({ embedded, stage }: Pipeline): Promise<WorkLeft> {
   const states = await Promise.all(topology.groups.map(({ group }) => services.groupStates.get(group)));
   const unpaused = topology.groups.filter((_, at) => !states[at]?.paused);
   const queues = [...unpaused.map(({ queue }) => queue), ...topology.groups.map((group) => group.deadLetterQueue)];
-  const chores = (await readDue(stage)).filter(({ sk, duePk, dueAt, summary: { chore } }) => {
-    if (!chore) return UNSENT.includes(duePk);
-    if (!('nudge' in chore) || !unpaused.some(({ group }) => group === chore.group)) return false;
-    // A line that is still there after a sweep waits behind a ticket, and a ticket waits for an operator.
-    return (sk !== 'gate' && !chore.overdue) || dueAt <= chore.since + MINUTE_MS;
-  });
+  const due = await readDue(stage);
+  const isWork = await Promise.all(
+    due.map(async ({ sk, duePk, dueAt, summary: { chore } }) => {
+      if (!chore) return UNSENT.includes(duePk);
+      if (!('nudge' in chore) || !unpaused.some(({ group }) => group === chore.group)) return false;
+      // After their first sweep, an overdue ticket and a line that cannot move wait for an operator.
+      if (dueAt <= chore.since + MINUTE_MS) return true;
+      return sk === 'gate' ? canLineMove(stage, chore.group, chore.nudge.orderKey ?? '') : !chore.overdue;
+    }),
+  );
+  const chores = due.filter((_, at) => isWork[at]);
   return {
     queued: queues.map(({ name }) => embedded.depth(name)).some(({ visible, hidden }) => visible + hidden > 0),
     recovering: states.some(({ breaker, resumedAt = 0 }) => breaker || now - resumedAt < RAMP_MS),
     choreAt: chores.length > 0 ? Math.min(...chores.map(({ dueAt }) => dueAt)) : undefined,
   };
+}
+
+/** A sweep puts a line off without a nudge while its group is stopped, so having been swept is no proof. */
+async function canLineMove({ services }: Pipeline['stage'], group: string, orderKey: string): Promise<boolean> {
+  const [gate, [first]] = await Promise.all([
+    services.gates.get(group, orderKey),
+    services.held.line(group, orderKey, 1),
+  ]);
+  return !gate?.holder && first !== undefined && (await services.held.get(group, first))?.status !== 'open';
 }
 
 const minuteAfter = (time: number): number => (Math.floor(time / MINUTE_MS) + 1) * MINUTE_MS;
