@@ -3,9 +3,9 @@ import { marshall } from '@aws-sdk/util-dynamodb';
 
 export type Attributes = Record<string, AttributeValue>;
 
-export const marshallOptions = (): { removeUndefinedValues: boolean } => ({ removeUndefinedValues: true });
+export const MARSHALL_OPTIONS = { removeUndefinedValues: true } as const;
 
 /** For Splashdown's own values. A user's go through `toBusinessAttributes`. */
 export function toAttributes(values: object): Attributes {
-  return marshall(values, marshallOptions());
+  return marshall(values, MARSHALL_OPTIONS);
 }

@@ -2,7 +2,7 @@ import { DynamoDBClient, GetItemCommand, QueryCommand, type QueryCommandInput } 
 import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
 import type { Platform } from '../aws/platform.ts';
 import type { Item, ItemKey } from '../core/item.ts';
-import { type Attributes, marshallOptions, toAttributes } from './marshalling.ts';
+import { type Attributes, MARSHALL_OPTIONS, toAttributes } from './marshalling.ts';
 import { createWriter, type Write, type Writer } from './writer.ts';
 
 /** A query whose values and start key are plain values. */
@@ -52,8 +52,7 @@ export function toItem<T extends Item>(attributes: Attributes | undefined): T | 
 }
 
 /** The SDK takes a message's properties for a class instance when one of them is named `constructor`. */
-const fromItem = (item: object): Attributes =>
-  marshall(item, { ...marshallOptions(), convertClassInstanceToMap: true });
+const fromItem = (item: object): Attributes => marshall(item, { ...MARSHALL_OPTIONS, convertClassInstanceToMap: true });
 
 export function openStateTable({ aws, clock, resources }: Pick<Platform, 'aws' | 'clock' | 'resources'>): StateTable {
   const client = new DynamoDBClient({ ...aws, cacheMiddleware: true });
