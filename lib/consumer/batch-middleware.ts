@@ -4,6 +4,7 @@ import { catchingStrays } from '../core/stray-rejections.ts';
 import { processBatch } from './batch.ts';
 import type { Batch } from './batch-steps.ts';
 import type { InvocationMiddleware } from './definition.ts';
+import type { PastRun } from './incomplete-tickets.ts';
 import type { Invocation } from './invocation.ts';
 import { HandlerSkipped, throughMiddleware } from './user-middleware.ts';
 
@@ -11,6 +12,8 @@ import { HandlerSkipped, throughMiddleware } from './user-middleware.ts';
 export async function processInMiddleware({ invocation, records, settled }: Batch): Promise<undefined> {
   const { consumer, group, lambdaContext, deadline, incomplete, commits } = invocation;
   const middleware = consumer.options.middleware?.invocation ?? [];
+  if (middleware.length === 0) return void (await processBatch(invocation, records, settled));
+
   let processed = false;
   const process = async (): Promise<SQSBatchResponse> => {
     await processBatch(invocation, records, settled);
@@ -18,7 +21,6 @@ export async function processInMiddleware({ invocation, records, settled }: Batc
     const failed = records.filter((record) => settled.get(record) !== null);
     return { batchItemFailures: failed.map(({ messageId }) => ({ itemIdentifier: messageId })) };
   };
-  if (middleware.length === 0) return void (await process());
 
   const event: SQSEvent = { Records: structuredClone(records) };
   const chain = throughMiddleware(
@@ -51,7 +53,7 @@ function watched(
   { before, after, onError }: InvocationMiddleware,
   { services, group, incomplete, commits }: Invocation,
 ): InvocationMiddleware {
-  const watch = (hook: InvocationMiddleware['after'], affected: typeof commits): typeof hook => {
+  const watch = (hook: InvocationMiddleware['after'], affected: Iterable<PastRun>): typeof hook => {
     const onStray = (error: unknown): boolean => {
       services.log.error('A promise failed that invocation middleware did not await', { group: group.group, error });
       for (const run of affected) incomplete.report(run, error);

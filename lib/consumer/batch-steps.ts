@@ -38,7 +38,7 @@ export const openBatch = (instance: Instance): MiddlewareObj<ConsumerEventInput 
       keyTurns: new Map(),
       inItemTurns: createItemTurns(services, group.group, deadline),
       bodyBudget: createBodyBudget(group.function.memory),
-      commits: [],
+      commits: new Set(),
       alone: false,
       overrun: false,
       probe: probe && { left: { ...probe }, verdict: 'unknown' },
@@ -95,7 +95,7 @@ async function finish({ invocation, records, settled }: Batch): Promise<SQSBatch
   invocation.metrics.flush(watch.state);
   if (invocation.overrun) {
     // Otherwise the handler would resume on the next thaw, without its lease. Lambda then acknowledges nothing.
-    const acknowledged = records.filter((record) => !returning.includes(record));
+    const acknowledged = records.filter((record) => settled.get(record) === null);
     await invocation.queues
       .remove(acknowledged.map(({ receiptHandle }) => receiptHandle))
       .catch((error) => log.warn('A message that is settled will come back', { error }));

@@ -41,7 +41,7 @@ export interface Invocation extends Instance {
   inItemTurns: InItemTurns;
   bodyBudget: BodyBudget;
   /** The runs that got as far as their commit. */
-  commits: PastRun[];
+  commits: Set<PastRun>;
   /** Invocation middleware kept the handlers from running, so each run fails with this. */
   refusal?: Error;
   /** Nothing else is running, so a crash can be blamed on the message that is. */

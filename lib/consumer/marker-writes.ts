@@ -30,7 +30,10 @@ export async function writeMarker(
   const { services, commit, commits } = work.invocation;
   const next = nextMarker(work.marker, work.job, budget, change, services.clock.now());
   const write = services.table.swap(work.marker, next);
-  if (change.state === 'committed' && work.commitTokens.push(next.token) === 1) commits.push(work.past);
+  if (change.state === 'committed') {
+    work.commitTokens.push(next.token);
+    commits.add(work.past);
+  }
   const { signal } = work.spoiled;
   const refusals = await commit(write, collected, signal).catch((error) => {
     if (collected.length > 0 && error === signal.reason) throw error;
@@ -75,9 +78,7 @@ export function afterOvertaken(work: Work): Outcome | undefined {
 export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { action: 'run' | 'give-up' }>): Outcome {
   if (decision.action === 'wait') return { outcome: 'wait', until: decision.until, why: decision.why };
   const { marker } = decision;
-  if (decision.action === 'finished') {
-    return ofCopy(work, marker);
-  }
+  if (decision.action === 'finished') return ofCopy(work, marker);
   if (decision.action === 'given-up' && marker.death) {
     return deadLetter(work, { ...marker.death, ticket: decision.copy ? marker.message.id : undefined });
   }

@@ -57,10 +57,11 @@ export async function runHandler(work: Work, lambdaContext: LambdaContext): Prom
 function watchStrays({ invocation: { incomplete }, spoiled, past }: Work, log: Log): TxListeners & { scope: RunScope } {
   const stray =
     (what: string) =>
-    (error: unknown): void => {
+    (error: unknown): true => {
       log.error(what, { error });
       spoiled.abort(error);
       incomplete.report(past, error);
+      return true;
     };
   return {
     scope: { calls: new Set(), reads: [], onRejection: stray('A promise failed that nobody awaited') },

@@ -9,8 +9,8 @@ export interface RunScope {
   calls: Set<Promise<unknown>>;
   /** Undefined once the run is over. */
   reads?: ItemRead[];
-  /** Takes the error of a promise that nobody awaited. */
-  onRejection(error: unknown): void;
+  /** Takes the error of a promise that nobody awaited, and keeps it from the process. */
+  onRejection(error: unknown): true;
 }
 
 const scopes = new AsyncLocalStorage<RunScope>();
@@ -19,17 +19,10 @@ export const currentScope = (): RunScope | undefined => scopes.getStore();
 
 /** Runs the code, and then waits for the calls that it did not await, and for what follows from them. */
 export async function runInScope(scope: RunScope, code: () => Promise<void>): Promise<void> {
-  await catchingStrays(takerFor(scope), () => scopes.run(scope, code));
+  await catchingStrays(scope.onRejection, () => scopes.run(scope, code));
   // In a turn of the event loop, callbacks run and Node reports the promises that nobody awaited.
   for (await nextTurn(); scope.calls.size > 0; await nextTurn()) await Promise.all(scope.calls);
 }
-
-const takerFor =
-  (scope: RunScope) =>
-  (error: unknown): boolean => {
-    scope.onRejection(error);
-    return true;
-  };
 
 /** Makes the current run wait for a call. The result is a new promise, so that a failure still needs handling. */
 export function joinRun<Result>(call: Promise<Result>): Promise<Result> {

@@ -163,7 +163,7 @@ export function openTx(
   function move(machine: StateMachine, input: MoveInput): void {
     // The expression's placeholders would not tell the user which field is refused.
     storable(input.set ?? {}, 'set');
-    add('Update', moveWrite(file, machine, input), { move: { machine, input: { ...input, set: undefined } } });
+    add('Update', moveWrite(file, machine, input), { move: { machine, input } });
   }
 
   return {

@@ -29,7 +29,7 @@ export interface Work {
   moved: string[];
   /** What the handler read through `db`. */
   reads: ItemRead[];
-  /** Aborted when something that the handler did not await fails, or uses `tx` late. It stops a commit not yet sent. */
+  /** Aborted when `tx` refuses a write or is used late, or an unawaited promise fails. It stops a commit not yet sent. */
   spoiled: AbortController;
   /** Of each marker that it tried to commit. */
   commitTokens: string[];
