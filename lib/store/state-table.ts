@@ -1,6 +1,7 @@
 import { DynamoDBClient, GetItemCommand, QueryCommand, type QueryCommandInput } from '@aws-sdk/client-dynamodb';
 import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
 import type { Platform } from '../aws/platform.ts';
+import { takeTurns } from '../aws/take-turns.ts';
 import type { Item, ItemKey } from '../core/item.ts';
 import { type Attributes, MARSHALL_OPTIONS, toAttributes } from './marshalling.ts';
 import { createWriter, type Write, type Writer } from './writer.ts';
@@ -55,7 +56,7 @@ export function toItem<T extends Item>(attributes: Attributes | undefined): T | 
 const fromItem = (item: object): Attributes => marshall(item, { ...MARSHALL_OPTIONS, convertClassInstanceToMap: true });
 
 export function openStateTable({ aws, clock, resources }: Pick<Platform, 'aws' | 'clock' | 'resources'>): StateTable {
-  const client = new DynamoDBClient({ ...aws, cacheMiddleware: true });
+  const client = takeTurns(new DynamoDBClient({ ...aws, cacheMiddleware: true }));
   const TableName = resources.stateTable;
   const keyOf = ({ pk, sk }: ItemKey): Attributes => toAttributes({ pk, sk });
 
