@@ -44,7 +44,6 @@ const stock = () => account.column('stock', 'sku', 'quantity');
 const texts = () => outside.notifications.map(({ text }) => text).sort();
 const tickets = async (group) => (await cli('dlq', 'list', '--group', group)).tickets;
 const run = (...args) => runCli(args, { cwd: project.root, env: emulator.env });
-const groups = async () => JSON.parse((await run('status', '--no-cloudwatch', '--json')).stdout).groups;
 const status = async (name) => (await groups()).find(({ group }) => group === name);
 const denials = () => [...new Set(emulator.output().match(/^DENIED .*/gm))];
 
@@ -52,6 +51,13 @@ async function cli(...args) {
   const { code, stdout, stderr } = await run(...args, '--json');
   expect(code, stderr + stdout).toBe(0);
   return JSON.parse(stdout);
+}
+
+/** `status` exits with 1 for a finding too, so its output tells whether it worked. */
+async function groups() {
+  const { stdout, stderr } = await run('status', '--no-cloudwatch', '--json');
+  expect(stdout, stderr).not.toBe('');
+  return JSON.parse(stdout).groups;
 }
 
 async function cdk(...args) {
@@ -223,8 +229,8 @@ test('a second deploy adds a consumer file, and keeps the data, the pause and th
   const changed = Object.entries(await account.codeDigests()).filter(([name, code]) => before[name] !== code);
   expect(changed.map(([name]) => name).filter((name) => name.includes('-group-'))).toEqual(['shop-dev-group-audit']);
   expect(await points()).toEqual({ u0: 1_135, u1: 1_145, u2: 1_155 });
-  expect(await tickets('points')).toHaveLength(1);
-  expect(await status('points')).toMatchObject({ state: 'paused', backlog: 1 });
+  await eventually(() => tickets('points')).toHaveLength(1);
+  await eventually(() => status('points')).toMatchObject({ state: 'paused', backlog: 1 });
 });
 
 test('a resumed group handles what waited', async () => {
