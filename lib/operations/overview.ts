@@ -1,4 +1,5 @@
-import { GetQueueAttributesCommand } from '@aws-sdk/client-sqs';
+import { GetQueueAttributesCommand, QueueDoesNotExist } from '@aws-sdk/client-sqs';
+import { InputError } from '../core/errors.ts';
 import type { GroupTopology, QueueTopology } from '../core/group-topology.ts';
 import type { HeldStatus } from '../core/held.ts';
 import { countHeld } from '../monitoring/held-count.ts';
@@ -25,7 +26,12 @@ async function overviewOf(stage: Stage, group: GroupTopology): Promise<GroupOver
     depthOf(stage, group.queue),
     depthOf(stage, group.deadLetterQueue),
     countsOf(stage, group.group),
-  ]);
+  ]).catch((error) => {
+    if (!(error instanceof QueueDoesNotExist)) throw error;
+    throw new InputError(
+      `The group "${group.group}" of ${group.file} has no queue in ${stage.topology.prefix}. Deploy it, or work from the files that were deployed.`,
+    );
+  });
   return {
     ...status,
     topics: [...new Set(group.subscriptions.map(({ topic }) => topic))],

@@ -1,9 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { InputError } from '../../lib/core/errors.ts';
-import type { TicketSummary } from '../../lib/operations/operations.ts';
-
+import { createOperations, type TicketSummary } from '../../lib/operations/operations.ts';
 import { fail, journal, points } from '../support/groups.ts';
-import { START } from '../support/harness.ts';
+import { START, topologyFor } from '../support/harness.ts';
 import { ALL, fault, sendOnly, startDesk } from './desk.ts';
 import { seedTickets } from './seed-tickets.ts';
 
@@ -104,6 +103,14 @@ test('the overview has backlog, retries in flight, tickets and the reason for a 
   expect(await desk.overview()).toMatchObject([
     { backlog: 1, inFlight: 1, deadLetterQueue: 0, open: { count: 2, capped: false } },
   ]);
+});
+
+test('the overview names a group that is in the files, and not deployed yet', async () => {
+  const { stage } = await startDesk([points()]);
+  const { topology } = topologyFor([points(), journal()]);
+  await expect(createOperations({ ...stage, topology }).overview()).rejects.toThrow(
+    'The group "journal" of functions/consumers/journal.ts has no queue in test-dev. Deploy it',
+  );
 });
 
 test('show has the body, the attempts, and the messages parked behind an ordered ticket', async () => {
