@@ -1,4 +1,5 @@
 import { InputError } from '../core/errors.ts';
+import { withBareKeys, withQuotes } from '../core/json-numbers.ts';
 import { inputName, readText } from '../project/read-lines.ts';
 
 /** One JSON value of the input, still as text, so that no number is rounded. */
@@ -14,7 +15,7 @@ const MAX_VALUES = 100_000;
 const STRING = /"[^"\\]*(?:\\.[^"\\]*)*"?/.source;
 const STRUCTURE = new RegExp(`${STRING}|[[\\]{},]`, 'g');
 const SPACE = new RegExp(`(${STRING})|\\s+`, 'g');
-const NUMBER_KEY = new RegExp(`${STRING}|([{,]\\s*)(-?\\d[\\d.eE+-]*)(?=\\s*:)`, 'g');
+const LINE_END = /\r\n?|\n/;
 
 /** The values of `--data`, or else of a file, or else of standard input. */
 export async function readJsonValues({ data, file }: { data?: string; file?: string }): Promise<JsonValue[]> {
@@ -65,7 +66,7 @@ function splitDocument(name: string, json: string): JsonValue[] {
 
 function splitLines(name: string, text: string, documentMistake: string): JsonValue[] {
   const values: JsonValue[] = [];
-  for (const [at, line] of text.split('\n').entries()) {
+  for (const [at, line] of text.split(LINE_END).entries()) {
     const json = line.trim();
     if (!json) continue;
     const mistake = mistakeIn(json);
@@ -78,9 +79,9 @@ function splitLines(name: string, text: string, documentMistake: string): JsonVa
   return values;
 }
 
-/** fastjson writes a map's number keys bare, as in `{501:2}`. A body like that is passed on as it is. */
+/** fastjson writes a map's keys bare unless they are text, as in `{501:2}`. A body like that is passed on as it is. */
 function withQuotedKeys(json: string): string {
-  return json.replace(NUMBER_KEY, (whole, before?: string, key?: string) => (key ? `${before}"${key}"` : whole));
+  return withQuotes(json, withBareKeys(json, []));
 }
 
 function mistakeIn(json: string): string | undefined {
@@ -94,7 +95,7 @@ function mistakeIn(json: string): string | undefined {
 
 function lineOf(mistake: string, text: string): string {
   const position = mistake.match(/ at position (\d+)/)?.[1];
-  return position ? `:${text.slice(0, Number(position)).split('\n').length}` : '';
+  return position ? `:${text.slice(0, Number(position)).split(LINE_END).length}` : '';
 }
 
 function notJson(place: string, mistake: string): InputError {

@@ -11,6 +11,7 @@ const ANY_DIGIT = /\d/g;
 const FEW_IDS = 16;
 const FEW_STRINGS = 100;
 const LONG_STRING = 16_384;
+const PIECES_PER_CHUNK = 4_096;
 
 const IN_NUMBER = new Uint8Array(128);
 for (const character of '0123456789.+-eE') IN_NUMBER[character.charCodeAt(0)] = 1;
@@ -75,6 +76,21 @@ export function idsByDouble(text: string, places: Places): Map<number, string> |
   }
   // Past 2^53, only a number with an exponent is not long.
   return findNumbers(text, ANY_EXPONENT, isNumber).length > 0 ? undefined : ids;
+}
+
+export function withQuotes(text: string, quotes: Places): string {
+  let quoted = '';
+  let from = 0;
+  // In chunks, since a million pieces at once would take far more memory than their text.
+  for (let first = 0; first < quotes.length; first += PIECES_PER_CHUNK) {
+    const pieces: string[] = [];
+    for (const at of quotes.slice(first, first + PIECES_PER_CHUNK)) {
+      pieces.push(text.slice(from, at));
+      from = at;
+    }
+    quoted += `${pieces.join('"')}"`;
+  }
+  return quoted + text.slice(from);
 }
 
 function merged(some: Places, others: Places): Places {

@@ -1,5 +1,12 @@
 import { isContainer, resolveReferences } from './fastjson-references.ts';
-import { findEveryNumber, findLongNumbers, idsByDouble, type Places, withBareKeys } from './json-numbers.ts';
+import {
+  findEveryNumber,
+  findLongNumbers,
+  idsByDouble,
+  type Places,
+  withBareKeys,
+  withQuotes,
+} from './json-numbers.ts';
 
 export interface ParseJsonOptions {
   /**
@@ -14,7 +21,6 @@ export const DEEPEST = 1_000;
 
 /** It cannot be nested too deeply, and a copy of it takes less time than a walk over its value. */
 const SHORT_TEXT = 2 * DEEPEST;
-const PIECES_PER_CHUNK = 4_096;
 
 /**
  * Reads JSON without rounding a number, and reads fastjson's bare keys and `$ref` paths. References share
@@ -78,19 +84,4 @@ function parseWithQuotes(text: string, quotes: Places): unknown {
       `at position ${Number(position) - quotes.filter((at, added) => at + added < Number(position)).length}`;
     throw new SyntaxError((error as Error).message.replace(/at position (\d+)(?: \(line .*\))?$/, inOriginal));
   }
-}
-
-function withQuotes(text: string, quotes: Places): string {
-  let quoted = '';
-  let from = 0;
-  // In chunks, since a million pieces at once would take far more memory than their text.
-  for (let first = 0; first < quotes.length; first += PIECES_PER_CHUNK) {
-    const pieces: string[] = [];
-    for (const at of quotes.slice(first, first + PIECES_PER_CHUNK)) {
-      pieces.push(text.slice(from, at));
-      from = at;
-    }
-    quoted += `${pieces.join('"')}"`;
-  }
-  return quoted + text.slice(from);
 }

@@ -10,6 +10,8 @@ test.each([
   [ORDER, [ORDER]],
   [`[\r\n  ${ORDER},\r\n  ${ORDER}\r\n]\r\n`, [ORDER, ORDER]],
   [`\r\n${ORDER}\r\n\r\n${ORDER}\r\n`, [ORDER, ORDER]],
+  [`${ORDER}\r${ORDER}\r`, [ORDER, ORDER]],
+  ['{true:1,null:"false:"}\n{false:2}', ['{true:1,null:"false:"}', '{false:2}']],
   ['[1]\n[2]', ['[1]', '[2]']],
   ['[{"b": 1E+3, "2": "a, ] \\" b"}, [[], 0.10]]', ['{"b":1E+3,"2":"a, ] \\" b"}', '[[],0.10]']],
   ['{"qty":{501:2,-7:1}}\n{"qty":{}}', ['{"qty":{501:2,-7:1}}', '{"qty":{}}']],
@@ -21,6 +23,7 @@ test.each([
 test.each([
   [`${ORDER}\n\n{"id":`, 'in.json:3 is not JSON'],
   ['{\n  "id": 1,\n}', 'in.json:3 is not JSON'],
+  ['{\r  501: 1,\r}', 'in.json:3 is not JSON'],
   [' \n', 'in.json holds no messages'],
   ['[]', 'in.json holds no messages'],
   ['1\n'.repeat(100_001), 'over 100,000 messages'],

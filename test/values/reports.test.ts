@@ -124,6 +124,7 @@ test('a ticket, its exports and its edit keep the body as it was written', async
 test.each([
   ['{"b":1.10,"2":[1790123456789012345,{}]}', '{\n  "b": 1.10,\n  "2": [\n    1790123456789012345,\n    {}\n  ]\n}'],
   ['{501:"a, \\"b\\": [",501:1E+3}', '{\n  501: "a, \\"b\\": [",\n  501: 1E+3\n}'],
+  ['{true:1,null:2}', '{\n  true: 1,\n  null: 2\n}'],
   ['{"cut":"off', '{"cut":"off'],
   ['plain, text', 'plain, text'],
   [`${'['.repeat(500)}${']'.repeat(500)}`, `${'['.repeat(500)}${']'.repeat(500)}`],

@@ -1,5 +1,6 @@
 /** A string, an empty object or array, a bare word or number, or one other character. */
 const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"?|\{\s*\}|\[\s*\]|[^\s"{}[\],:]+|\S/g;
+const BARE_KEY = /^(?:-?\d|(?:true|false|null)$)/;
 
 /**
  * Changes only the space between tokens. Parsing would round a 64-bit ID, reorder keys that are numbers, and refuse
@@ -27,7 +28,7 @@ export function indentJson(text: string, limit: number): string {
 }
 
 function isJson(tokens: string[]): boolean {
-  const quoted = tokens.map((token, at) => (tokens[at + 1] === ':' && /^-?\d/.test(token) ? `"${token}"` : token));
+  const quoted = tokens.map((token, at) => (tokens[at + 1] === ':' && BARE_KEY.test(token) ? `"${token}"` : token));
   try {
     JSON.parse(quoted.join(' '));
     return true;
