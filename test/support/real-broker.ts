@@ -70,8 +70,10 @@ export async function startRealBroker(options: RealBrokerOptions = {}): Promise<
     ...Object.entries(options.settings ?? {}).flatMap(([key, value]) => ['--broker', `${key}=${value}`]),
     ...commandsFor(options).flatMap((command) => ['--create', command]),
   ];
+  // A JVM that is killed leaves its temporary files: RocksDB's library, and a key for TLS.
+  const env = { JAVA_OPTS: `${JAVA_OPTS} -Djava.io.tmpdir=${directory}` };
   const start = (): Promise<RunningProcess> =>
-    startProcess(join(BROKER, 'run.sh'), args, { ready: /^READY/m, env: { JAVA_OPTS }, timeoutMs: 600_000 });
+    startProcess(join(BROKER, 'run.sh'), args, { ready: /^READY/m, env, timeoutMs: 600_000 });
 
   let jvm = await start();
   let files = 0;
