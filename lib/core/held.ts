@@ -100,7 +100,7 @@ export function parked(held: Held, waitsFor: Pick<Held, 'early' | 'inLine' | 'ke
 }
 
 /** Such a ticket stands although its key is done. It holds no line up, and no commit of that key closes it. */
-export function outlivesCommit(failure: Failure | undefined): boolean {
+export function outlivesCommit(failure: { reason: string } | undefined): boolean {
   return failure?.reason === 'conflict' || failure?.reason === 'incomplete';
 }
 

@@ -1,7 +1,10 @@
+import { type HeldStatus, outlivesCommit } from '../core/held.ts';
 import { isExpired, type Marker, untilOf } from '../core/marker.ts';
 import type { TicketSummary } from '../operations/operations.ts';
 
 export const KEY_STATES = ['done', 'in progress', 'parked', 'ticketed', 'missing'] as const;
+
+export const UNSETTLED: readonly HeldStatus[] = ['open', 'replaying'];
 
 export interface KeyState {
   state: (typeof KEY_STATES)[number];
@@ -18,6 +21,10 @@ const time = (at: number): string => new Date(at).toISOString();
 export function keyState(found: Marker | undefined, held: TicketSummary[], now: number): KeyState {
   if (found?.state === 'done') {
     const detail = `${found.importedBy === undefined ? 'handled' : 'imported'} at ${time(found.at)}${found.skipped ? `, skipped: ${found.skipped}` : ''}`;
+    const standing = held.find((record) => outlivesCommit(record) && UNSETTLED.includes(record.status));
+    if (standing) {
+      return { state: 'ticketed', ticket: standing.id, detail: `${detail}, but ${standing.reason}: ${standing.error}` };
+    }
     return { state: 'done', detail, expired: isExpired(found, now) || undefined };
   }
   const marker = found && !isExpired(found, now) ? found : undefined;

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { outlivesCommit } from '../core/held.ts';
 import type { Marker } from '../core/marker.ts';
 import { lookUp } from '../operations/search.ts';
 import type { Stage } from '../operations/stage.ts';
@@ -7,7 +8,7 @@ import { deadLetterTopic } from '../rocketmq/dead-letters.ts';
 import type { CheckedKeys } from './checked-keys.ts';
 import type { FileKey } from './key-file.ts';
 import type { KeyScope } from './key-scope.ts';
-import { type KeyState, keyState } from './key-state.ts';
+import { type KeyState, keyState, UNSETTLED } from './key-state.ts';
 import { readMarkers } from './read-markers.ts';
 
 export type Verdict = FileKey & KeyState;
@@ -21,9 +22,11 @@ export async function* reconcile(stage: Stage, scope: KeyScope, keys: CheckedKey
   const { services } = stage;
   const limit = pLimit(QUERIES_AT_ONCE);
   const topics = [scope.topic, deadLetterTopic(scope.group)];
+  const inDoubt = await doneKeysWithTickets(stage, scope);
 
   async function judge(entry: FileKey, marker: Marker | undefined): Promise<Verdict> {
-    const held = marker?.state === 'done' ? [] : await limit(() => lookUp(stage, 'byKey', scope.group, entry.key));
+    const settled = marker?.state === 'done' && !inDoubt.has(marker.key);
+    const held = settled ? [] : await limit(() => lookUp(stage, 'byKey', scope.group, entry.key));
     const own = held.filter(({ topic, tag }) => topics.includes(topic) && tag === scope.tag);
     return { ...entry, ...keyState(marker, own, services.clock.now()) };
   }
@@ -36,6 +39,17 @@ export async function* reconcile(stage: Stage, scope: KeyScope, keys: CheckedKey
     );
     yield await Promise.all(batch.map((entry, at) => judge(entry, markers[at])));
   }
+}
+
+/** A marker does not name the tickets that came after its commit, and a query for each done key would be slow. */
+async function doneKeysWithTickets(stage: Stage, { group }: KeyScope): Promise<Set<string | undefined>> {
+  const keys = new Set<string | undefined>();
+  for (const status of UNSETTLED) {
+    for await (const ticket of walkTickets(stage, { group, status }, { order: 'oldest', step: 500 })) {
+      if (outlivesCommit(ticket)) keys.add(ticket.key);
+    }
+  }
+  return keys;
 }
 
 /** Whether the group holds messages whose body was never read. One of them may be a key that seems to be missing. */

@@ -39,7 +39,7 @@ const platform = {
   resources: { stateTable: 'state' },
   write() {},
 } as unknown as Stage['platform'];
-const stage = { services: createServices(platform) } as Stage;
+const stage = { services: createServices(platform), topology: { groups: [SCOPE] } } as Stage;
 
 function* rows(count: number) {
   yield 'customer,order_id\n';

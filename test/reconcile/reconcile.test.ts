@@ -52,6 +52,24 @@ test('each key gets its state, in the order of the file', async () => {
   expect(await reconciled(stage, ['dead'])).toMatchObject([{ state: 'ticketed', detail: 'discarded: No account' }]);
 });
 
+test.each([
+  ['conflict', 'A1', { cents: 20 }, () => {}],
+  ['conflict', 'A'.repeat(300), { cents: 20 }, () => {}],
+  ['incomplete', 'A1', {}, () => fail('bulk write')],
+])('a handled key is a gap until its %s ticket is closed: %#', async (reason, orderId, second, after) => {
+  const { stage, send, settle, tickets, desk } = await startDesk([points({ middleware: { invocation: [{ after }] } })]);
+  for (const more of [{}, second]) {
+    await send('PAID', { orderId, ...more });
+    await settle();
+  }
+  const [ticket] = await tickets();
+  expect(await reconciled(stage, [orderId])).toMatchObject([
+    { state: 'ticketed', ticket: ticket.id, detail: expect.stringMatching(`^handled at .*, but ${reason}: `) },
+  ]);
+  await desk.discard(named(ticket), { note: 'Put right by hand' });
+  expect(await states(stage, [orderId])).toEqual(['done']);
+});
+
 test('a key that came early is parked, and only under its own tag', async () => {
   const lifecycle = stateMachine({ initial: 'CREATED', moves: { CREATED: ['PAID'], PAID: [] } });
   const route = {
