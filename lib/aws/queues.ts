@@ -8,7 +8,6 @@ import type { Seconds } from '../core/duration.ts';
 import type { FifoIds } from '../core/queue-message.ts';
 import type { Platform } from './platform.ts';
 import { createSqsClient } from './sqs-client.ts';
-import { takeTurns } from './take-turns.ts';
 
 export interface Hiding {
   receiptHandle: string;
@@ -29,7 +28,7 @@ export interface Queues {
 const SQS_BATCH = 10;
 
 export function openQueues({ aws, resources }: Pick<Platform, 'aws' | 'resources'>): Queues {
-  const sqs = takeTurns(createSqsClient(aws));
+  const sqs = createSqsClient(aws);
   const urlOf = (queue: string): string => resources.queueUrlPrefix + queue;
 
   async function hideBatch(queue: string, messages: Hiding[]): Promise<void> {

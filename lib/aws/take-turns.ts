@@ -1,19 +1,26 @@
-import type { SQSClient } from '@aws-sdk/client-sqs';
 import pLimit from 'p-limit';
 
-/** The SDK's pool for one client. */
-const SOCKETS = 50;
+/** Of a client's 50 sockets. The rest stay free for its other calls. */
+const AT_ONCE = 32;
+
+export type InTurn = <Result>(read: () => Promise<Result>) => Promise<Result>;
 
 /**
- * Has a client's calls wait for a free socket before their timeouts start. The SDK counts that wait as connecting, so
- * a healthy service would seem unreachable whenever the calls are many, such as one for each group and shard.
+ * For reads that fan out, such as one for each group and shard. They wait here, since the SDK counts the wait for a
+ * socket as connecting, and would call a healthy service unreachable. When one times out, those that waited behind it
+ * fail with it, so that an outage builds no backlog.
  */
-export function takeTurns<Client extends { middlewareStack: object }>(client: Client): Client {
-  const inTurn = pLimit(SOCKETS);
-  // Each client's stack has a type of its own, and all take the same middleware.
-  (client.middlewareStack as SQSClient['middlewareStack']).add((next) => (args) => inTurn(next, args), {
-    name: 'takeTurns',
-    step: 'initialize',
-  });
-  return client;
+export function takeTurns(): InTurn {
+  const limit = pLimit(AT_ONCE);
+  let latestTimeout: Error | undefined;
+  return (read) => {
+    const earlierTimeout = latestTimeout;
+    return limit(async () => {
+      if (latestTimeout !== earlierTimeout) throw latestTimeout;
+      return read().catch((error: Error) => {
+        if (error.name === 'TimeoutError') latestTimeout = error;
+        throw error;
+      });
+    });
+  };
 }

@@ -1,4 +1,5 @@
 import { GetQueueAttributesCommand, QueueDoesNotExist } from '@aws-sdk/client-sqs';
+import { type InTurn, takeTurns } from '../aws/take-turns.ts';
 import { InputError } from '../core/errors.ts';
 import type { GroupTopology, QueueTopology } from '../core/group-topology.ts';
 import type { HeldStatus } from '../core/held.ts';
@@ -12,19 +13,20 @@ import { COUNT_LIMIT } from './ticket-index.ts';
 const NO_QUEUE = { state: 'running', ordered: false, backlog: 0, inFlight: 0, deadLetterQueue: 0 } as const;
 
 export async function overview(stage: Stage): Promise<GroupOverview[]> {
+  const inTurn = takeTurns();
   const [outbox, ...groups] = await Promise.all([
     countsOf(stage, OUTBOX_GROUP),
-    ...stage.topology.groups.map((group) => overviewOf(stage, group)),
+    ...stage.topology.groups.map((group) => overviewOf(stage, group, inTurn)),
   ]);
   const refused = outbox.open.count + outbox.replaying.count > 0;
   return refused ? [...groups, { group: OUTBOX_GROUP, topics: [], ...NO_QUEUE, ...outbox }] : groups;
 }
 
-async function overviewOf(stage: Stage, group: GroupTopology): Promise<GroupOverview> {
+async function overviewOf(stage: Stage, group: GroupTopology, inTurn: InTurn): Promise<GroupOverview> {
   const [status, queue, deadLetters, counts] = await Promise.all([
     groupStatus(stage, group.group),
-    depthOf(stage, group.queue),
-    depthOf(stage, group.deadLetterQueue),
+    inTurn(() => depthOf(stage, group.queue)),
+    inTurn(() => depthOf(stage, group.deadLetterQueue)),
     countsOf(stage, group.group),
   ]).catch((error) => {
     if (!(error instanceof QueueDoesNotExist)) throw error;

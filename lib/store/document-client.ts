@@ -1,7 +1,6 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { DynamoDBDocumentClient } from '@aws-sdk/lib-dynamodb';
 import type { AwsClientConfig } from '../aws/platform.ts';
-import { takeTurns } from '../aws/take-turns.ts';
 import { InputError, Unwritable } from '../core/errors.ts';
 import { toBusinessAttribute, toBusinessAttributes } from './business-values.ts';
 import { fromStoredNumber } from './stored-number.ts';
@@ -21,7 +20,7 @@ interface Command {
 /** A handler's `db`. It reads every digit, and takes values by the rules of `tx`. */
 export function createDocumentClient(aws: AwsClientConfig): DynamoDBDocumentClient {
   const unmarshallOptions = { wrapNumbers: fromStoredNumber };
-  const db = DynamoDBDocumentClient.from(takeTurns(new DynamoDBClient(aws)), { unmarshallOptions });
+  const db = DynamoDBDocumentClient.from(new DynamoDBClient(aws), { unmarshallOptions });
   const send = db.send.bind(db) as (command: Command, ...rest: unknown[]) => unknown;
   return Object.assign(db, { send: (command: Command, ...rest: unknown[]) => send(takeOver(command), ...rest) });
 }

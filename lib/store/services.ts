@@ -1,6 +1,5 @@
 import type { SQSClient } from '@aws-sdk/client-sqs';
 import { createSqsClient } from '../aws/sqs-client.ts';
-import { takeTurns } from '../aws/take-turns.ts';
 import { createStores, type StorePlatform, type Stores } from './stores.ts';
 
 /** What the drain, the supervisor, the CLI and the console use. A consumer starts sooner without `sqs`. */
@@ -9,5 +8,5 @@ export interface Services extends Stores {
 }
 
 export function createServices(platform: StorePlatform): Services {
-  return { ...createStores(platform), sqs: takeTurns(createSqsClient(platform.aws)) };
+  return { ...createStores(platform), sqs: createSqsClient(platform.aws) };
 }

@@ -56,19 +56,19 @@ export function toItem<T extends Item>(attributes: Attributes | undefined): T | 
 const fromItem = (item: object): Attributes => marshall(item, { ...MARSHALL_OPTIONS, convertClassInstanceToMap: true });
 
 export function openStateTable({ aws, clock, resources }: Pick<Platform, 'aws' | 'clock' | 'resources'>): StateTable {
-  const client = takeTurns(new DynamoDBClient({ ...aws, cacheMiddleware: true }));
+  const client = new DynamoDBClient({ ...aws, cacheMiddleware: true });
   const TableName = resources.stateTable;
+  const inTurn = takeTurns();
   const keyOf = ({ pk, sk }: ItemKey): Attributes => toAttributes({ pk, sk });
 
   async function query<T>({ values, after, ...input }: Query): Promise<Page<T>> {
-    const page = await client.send(
-      new QueryCommand({
-        ...input,
-        TableName,
-        ExpressionAttributeValues: toAttributes(values),
-        ExclusiveStartKey: after && toAttributes(after),
-      }),
-    );
+    const command = new QueryCommand({
+      ...input,
+      TableName,
+      ExpressionAttributeValues: toAttributes(values),
+      ExclusiveStartKey: after && toAttributes(after),
+    });
+    const page = await inTurn(() => client.send(command));
     return {
       items: (page.Items ?? []).map((item) => unmarshall(item) as T),
       count: page.Count ?? 0,
@@ -90,7 +90,8 @@ export function openStateTable({ aws, clock, resources }: Pick<Platform, 'aws' |
       } while (after);
     },
     async get(key) {
-      return toItem((await client.send(new GetItemCommand({ TableName, Key: keyOf(key), ConsistentRead: true }))).Item);
+      const command = new GetItemCommand({ TableName, Key: keyOf(key), ConsistentRead: true });
+      return toItem((await inTurn(() => client.send(command))).Item);
     },
     swap: (before, after) => ({ Put: { TableName, Item: fromItem(after), ...unchanged(before) } }),
     remove: (before) => ({ Delete: { TableName, Key: keyOf(before), ...unchanged(before) } }),

@@ -2,57 +2,55 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { GetQueueAttributesCommand } from '@aws-sdk/client-sqs';
-import { GetCommand } from '@aws-sdk/lib-dynamodb';
-import { test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { BOUNDED_REQUESTS } from '../../lib/aws/platform.ts';
-import { openQueues } from '../../lib/aws/queues.ts';
 import { systemClock } from '../../lib/core/clock.ts';
-import { createDocumentClient } from '../../lib/store/document-client.ts';
+import { overview } from '../../lib/operations/overview.ts';
+import type { Stage } from '../../lib/operations/stage.ts';
 import { createServices } from '../../lib/store/services.ts';
+import { latch, points } from '../support/groups.ts';
+import { topologyFor } from '../support/harness.ts';
 
-const CALLS = 120;
+const GROUPS = Array.from({ length: 26 }, (_, at) => `group${10 + at}`);
+const ANSWER = { Count: 1, Attributes: { ApproximateNumberOfMessages: '7' } };
 
-/** It keeps every socket busy for longer than connecting may take, and then answers at once. */
-async function slowToStart(onTestFinished) {
-  let awake: Promise<void>;
-  let answered = 0;
+/** A stage whose SQS and DynamoDB answer each request once `ready` has resolved. No call is tried twice. */
+async function stageThatWaits(ready: () => Promise<unknown>, requestTimeout: number): Promise<Stage> {
   const server = createServer(async (request, response) => {
     request.resume();
-    awake ??= sleep(BOUNDED_REQUESTS.connectionTimeout + 300);
-    await awake;
-    answered++;
-    response.end('{}');
+    await ready();
+    response.end(JSON.stringify(ANSWER));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
   const endpoint = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const platform = {
-    aws: { endpoint, maxAttempts: 1, requestHandler: { ...BOUNDED_REQUESTS, requestTimeout: 60_000 } },
+    aws: { endpoint, maxAttempts: 1, requestHandler: { ...BOUNDED_REQUESTS, requestTimeout } },
     clock: systemClock,
     resources: { stateTable: 'state', bodyBucket: 'bodies', queueUrlPrefix: `${endpoint}/0/` },
     write() {},
   };
-  return { platform, answered: () => answered };
+  const { topology } = topologyFor(GROUPS.map((group) => points({ group })));
+  return { platform, topology, services: createServices(platform) } as Stage;
 }
 
-test.concurrent.for([
-  ['the state table', (platform) => createServices(platform).table, (table) => table.get({ pk: 'a', sk: 'b' })],
-  [
-    "a handler's db",
-    ({ aws }) => createDocumentClient(aws),
-    (db) => db.send(new GetCommand({ TableName: 'stock', Key: { sku: 'tea' } })),
-  ],
-  [
-    "an operator's SQS",
-    (platform) => createServices(platform).sqs,
-    (sqs) => sqs.send(new GetQueueAttributesCommand({ QueueUrl: 'points' })),
-  ],
-  ["a consumer's queues", openQueues, (queues) => queues.isEmpty('points')],
-] as const)('%s: waiting for a socket is no failure to connect', async ([, open, call], { expect, onTestFinished }) => {
-  const { platform, answered } = await slowToStart(onTestFinished);
-  const client = open(platform);
-  const results = await Promise.allSettled(Array.from({ length: CALLS }, () => call(client)));
-  expect(results.filter(({ status }) => status === 'rejected').slice(0, 1)).toEqual([]);
-  expect(answered()).toBe(CALLS);
+test('many groups are read although every socket is busy for longer than connecting may take', async () => {
+  let awake: Promise<void>;
+  const stage = await stageThatWaits(() => (awake ??= sleep(BOUNDED_REQUESTS.connectionTimeout + 500)), 60_000);
+  expect((await overview(stage)).slice(0, -1)).toMatchObject(
+    GROUPS.map((group) => ({ group, backlog: 7, open: { count: 8 } })),
+  );
+});
+
+test('reads that wait fail with the one that timed out, and later reads are sent', async () => {
+  const outage = latch();
+  const { table } = (await stageThatWaits(() => outage.opened, 1_000)).services;
+  const read = () => table.query({ KeyConditionExpression: 'pk = :pk', values: { ':pk': 'a' } });
+  const errors = await Promise.all(Array.from({ length: 200 }, () => read().catch((error) => error)));
+  expect(errors).toMatchObject(errors.map(() => ({ name: 'TimeoutError' })));
+  // Only a read that was sent has an error of its own.
+  expect(new Set(errors).size).toBe(32);
+
+  outage.open();
+  await expect.poll(read, { timeout: 30_000 }).toMatchObject({ count: 1 });
 });
