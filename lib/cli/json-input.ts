@@ -15,7 +15,6 @@ const MAX_VALUES = 100_000;
 const STRING = /"[^"\\]*(?:\\.[^"\\]*)*"?/.source;
 const STRUCTURE = new RegExp(`${STRING}|[[\\]{},]`, 'g');
 const SPACE = new RegExp(`(${STRING})|\\s+`, 'g');
-const LINE_END = /\r\n?|\n/;
 
 /** The values of `--data`, or else of a file, or else of standard input. */
 export async function readJsonValues({ data, file }: { data?: string; file?: string }): Promise<JsonValue[]> {
@@ -66,7 +65,7 @@ function splitDocument(name: string, json: string): JsonValue[] {
 
 function splitLines(name: string, text: string, documentMistake: string): JsonValue[] {
   const values: JsonValue[] = [];
-  for (const [at, line] of text.split(LINE_END).entries()) {
+  for (const [at, line] of text.split(lineEndOf(text)).entries()) {
     const json = line.trim();
     if (!json) continue;
     const mistake = mistakeIn(json);
@@ -77,6 +76,11 @@ function splitLines(name: string, text: string, documentMistake: string): JsonVa
     refuseTooMany(name, values.push({ place: `${name}:${at + 1}`, json }));
   }
   return values;
+}
+
+/** Beside line feeds, a carriage return is only space. */
+function lineEndOf(text: string): string {
+  return text.includes('\n') ? '\n' : '\r';
 }
 
 /** fastjson writes a map's keys bare unless they are text, as in `{501:2}`. A body like that is passed on as it is. */
@@ -95,7 +99,7 @@ function mistakeIn(json: string): string | undefined {
 
 function lineOf(mistake: string, text: string): string {
   const position = mistake.match(/ at position (\d+)/)?.[1];
-  return position ? `:${text.slice(0, Number(position)).split(LINE_END).length}` : '';
+  return position ? `:${text.slice(0, Number(position)).split(lineEndOf(text)).length}` : '';
 }
 
 function notJson(place: string, mistake: string): InputError {
