@@ -69,11 +69,11 @@ async function runOnce(invocation: Invocation, job: Job, contents: Contents): Pr
   const { group, services, keyTurns } = invocation;
   const now = services.clock.now();
   if (job.committed?.reason === 'incomplete') return { outcome: 'dead-letter', failure: { ...job.committed, at: now } };
-  if ('unreadable' in contents)
-    return {
-      outcome: 'dead-letter',
-      failure: { reason: 'unreadable', error: contents.unreadable, at: now, attempts: [] },
-    };
+  if ('unreadable' in contents) {
+    // A conflict stays one, since only its ticket knows which key was handled with another payload.
+    const { reason = 'unreadable', marker } = job.committed ?? {};
+    return { outcome: 'dead-letter', failure: { reason, marker, error: contents.unreadable, at: now, attempts: [] } };
+  }
 
   const { route, key, markerKey, payloadDigest } = contents;
   const turn = markerId(markerKey);

@@ -44,6 +44,7 @@ export const listPartition = (group: string, status: HeldStatus, shard: number):
   `${group}#${status}#${shard}`;
 /** For both `byKey` and `byMessageId`. */
 export const searchPartition = (group: string, text: string): string => `${group}#${digest(clip(text, 256))}`;
+export const summaryTag = (tag: string): string => clip(tag, 100);
 export const sortable = (number: number): string => String(number).padStart(16, '0');
 
 /** The nudge that a record is waiting for, if any. */
@@ -83,7 +84,7 @@ function summarize({ id, group, status, heldAt, key, envelope, failure, early, c
     heldAt,
     key,
     topic: envelope.topic,
-    tag: clip(envelope.tag, 100),
+    tag: summaryTag(envelope.tag),
     messageId: envelope.messageId,
     messageKey: envelope.keys[0] && clip(envelope.keys[0], 100),
     orderKey: envelope.orderKey && clip(envelope.orderKey, 100),

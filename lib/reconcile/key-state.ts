@@ -1,10 +1,7 @@
-import { type HeldStatus, outlivesCommit } from '../core/held.ts';
 import { isExpired, type Marker, untilOf } from '../core/marker.ts';
 import type { TicketSummary } from '../operations/operations.ts';
 
 export const KEY_STATES = ['done', 'in progress', 'parked', 'ticketed', 'missing'] as const;
-
-export const UNSETTLED: readonly HeldStatus[] = ['open', 'replaying'];
 
 export interface KeyState {
   state: (typeof KEY_STATES)[number];
@@ -17,11 +14,11 @@ export interface KeyState {
 
 const time = (at: number): string => new Date(at).toISOString();
 
-/** Where a key stands, given its marker and the held messages that name it, newest first. */
+/** Where a key stands, given its marker and the held messages that still bear on it, newest first. */
 export function keyState(found: Marker | undefined, held: TicketSummary[], now: number): KeyState {
   if (found?.state === 'done') {
     const detail = `${found.importedBy === undefined ? 'handled' : 'imported'} at ${time(found.at)}${found.skipped ? `, skipped: ${found.skipped}` : ''}`;
-    const standing = held.find((record) => outlivesCommit(record) && UNSETTLED.includes(record.status));
+    const [standing] = held;
     if (standing) {
       return { state: 'ticketed', ticket: standing.id, detail: `${detail}, but ${standing.reason}: ${standing.error}` };
     }

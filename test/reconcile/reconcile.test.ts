@@ -9,7 +9,7 @@ import { keyScope } from '../../lib/reconcile/key-scope.ts';
 import { holdsUnreadMessages } from '../../lib/reconcile/reconcile.ts';
 import { createServices } from '../../lib/store/services.ts';
 import { named, startDesk } from '../operations/desk.ts';
-import { fail, journal, latch, points, totalPoints } from '../support/groups.ts';
+import { fail, journal, latch, Paid, points, totalPoints } from '../support/groups.ts';
 import { imported, reconciled } from './keys.ts';
 
 const states = async (...args: Parameters<typeof reconciled>) => (await reconciled(...args)).map(({ state }) => state);
@@ -68,6 +68,42 @@ test.each([
   ]);
   await desk.discard(named(ticket), { note: 'Put right by hand' });
   expect(await states(stage, [orderId])).toEqual(['done']);
+});
+
+test('a conflict stays a gap through an edit and a replay that cannot read it, until it is handled', async () => {
+  let readable = true;
+  const schema = Paid.refine(() => readable);
+  const shop = await startDesk([
+    consumer({ group: 'points', topic: 'ORDERS' }).on('PAID', schema, { key: ({ orderId }) => orderId, handle() {} }),
+  ]);
+  for (const cents of [1, 2]) {
+    await shop.send('PAID', { orderId: 'A1', cents });
+    await shop.settle();
+  }
+  const selection = named(...(await shop.tickets()));
+  await shop.desk.edit(selection.tickets[0], { text: '{"orderId":"A1-2","cents":2}' });
+  expect(await states(shop.stage, ['A1', 'A1-2'])).toEqual(['ticketed', 'ticketed']);
+
+  readable = false;
+  await shop.replay({ selection });
+  expect(await shop.tickets()).toMatchObject([
+    { key: 'A1-2', failure: { reason: 'conflict', error: { message: expect.stringContaining('Invalid input') } } },
+  ]);
+  expect(await states(shop.stage, ['A1', 'A1-2'])).toEqual(['ticketed', 'ticketed']);
+
+  readable = true;
+  await shop.replay({ selection });
+  expect(await states(shop.stage, ['A1', 'A1-2'])).toEqual(['done', 'done']);
+});
+
+test('a ticket is found under a tag that its summary shortens', async () => {
+  const tag = 'T'.repeat(120);
+  const { stage, send, settle } = await startDesk([
+    consumer({ group: 'points', topic: 'ORDERS' }).on(tag, Paid, { key: ({ orderId }) => orderId, handle() {} }),
+  ]);
+  await send(tag, 'not JSON', { keys: ['A1'] });
+  await settle();
+  expect(await states(stage, ['A1'])).toEqual(['ticketed']);
 });
 
 test('a key that came early is parked, and only under its own tag', async () => {
