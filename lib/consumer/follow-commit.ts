@@ -1,8 +1,7 @@
 import { conflictFailure, conflictsWith } from '../core/conflict.ts';
 import { conflicted, envelopeToRun, finished, type Held, outlivesCommit } from '../core/held.ts';
-import { type Marker, ticketsOf } from '../core/marker.ts';
+import { type Marker, markerId, ticketsOf } from '../core/marker.ts';
 import type { Invocation } from './invocation.ts';
-import { markerId } from './marker-cache.ts';
 import { readContents } from './read-contents.ts';
 
 /** The message is acknowledged only after this. If the function dies first, its redelivery finds the marker and does it. */

@@ -1,6 +1,6 @@
 import QuickLRU from 'quick-lru';
 import type { ItemKey } from '../core/item.ts';
-import type { Marker } from '../core/marker.ts';
+import { type Marker, markerId } from '../core/marker.ts';
 
 /**
  * The markers that this instance saw last. A done one answers a duplicate with no call, since done is final. A
@@ -13,8 +13,6 @@ export interface MarkerCache {
 
 /** The cache holds up to twice as many: a few megabytes, and some tens if all have used up their retries. */
 const MARKERS_KEPT = 2_500;
-
-export const markerId = ({ pk, sk }: ItemKey): string => `${pk}#${sk}`;
 
 export function createMarkerCache(): MarkerCache {
   const markers = new QuickLRU<string, Marker>({ maxSize: MARKERS_KEPT });

@@ -82,6 +82,8 @@ export function markerKey(group: string, topic: string, tag: string, key: string
   return { pk: markerPartition(group, key), sk: digest(topic, tag) };
 }
 
+export const markerId = ({ pk, sk }: ItemKey): string => `${pk}#${sk}`;
+
 /** TTL deletion lags by days, so expiry is checked on every read. */
 export function isExpired({ expiresAt }: Item, now: number): boolean {
   return expiresAt !== undefined && expiresAt * 1_000 <= now;

@@ -21,7 +21,7 @@ const HELD_SAMPLE = 1_000;
 export async function* reconcile(stage: Stage, scope: KeyScope, keys: CheckedKeys): AsyncGenerator<Verdict[]> {
   const { services } = stage;
   const topics = [scope.topic, deadLetterTopic(scope.group)];
-  const ticketDespite = await readStandingTickets(stage, scope.group);
+  const standingDespite = await readStandingTickets(stage, scope.group);
 
   async function heldUnder(key: string): Promise<TicketSummary[]> {
     const held = await lookUp(stage, 'byKey', scope.group, key);
@@ -29,7 +29,7 @@ export async function* reconcile(stage: Stage, scope: KeyScope, keys: CheckedKey
   }
 
   async function judge(entry: FileKey, marker: Marker | undefined): Promise<Verdict> {
-    const held = marker?.state === 'done' ? [ticketDespite(marker) ?? []].flat() : await heldUnder(entry.key);
+    const held = marker?.state === 'done' ? standingDespite(marker) : await heldUnder(entry.key);
     return { ...entry, ...keyState(marker, held, services.clock.now()) };
   }
 
