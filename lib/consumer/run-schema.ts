@@ -70,14 +70,18 @@ function repeatLimit(values: number): Limit {
 
 /** Another library's issues cannot be counted while it runs, but the memory that they take can. */
 function heapLimit(): Limit {
-  const { used_heap_size: atStart, heap_size_limit: size } = getHeapStatistics();
+  let { used_heap_size: leastUsed, heap_size_limit: size } = getHeapStatistics();
   let reads = 0;
-  return () =>
-    ++reads % READS_PER_HEAP_CHECK === 0 && getHeapStatistics().used_heap_size - atStart > size / 3
-      ? new Error(
-          "The schema was stopped when it had taken a third of the function's heap, as it does when very many " +
-            'elements are bad, or are maps with small numbers as keys. Raise memory, set the schema to stop at its first ' +
-            'issue, or pass such maps on unchecked.',
-        )
-      : undefined;
+  return () => {
+    if (++reads % READS_PER_HEAP_CHECK !== 0) return undefined;
+    const used = getHeapStatistics().used_heap_size;
+    // The start may have counted an earlier body's garbage, which must not become room once it is collected.
+    leastUsed = Math.min(leastUsed, used);
+    if (used - leastUsed <= size / 3) return undefined;
+    return new Error(
+      "The schema was stopped when it had taken a third of the function's heap, as it does when very many " +
+        'elements are bad, or are maps with small numbers as keys. Raise memory, set the schema to stop at its first ' +
+        'issue, or pass such maps on unchecked.',
+    );
+  };
 }
