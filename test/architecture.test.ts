@@ -2,37 +2,59 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 
-const LEAVES = ['aws', 'rocketmq', 'sql'];
-const DEPLOYED = 'core aws rocketmq sql store consumer bridge held supervisor outbox producer monitoring operations';
+/** A room imports only from the rows above its own. docs/architecture.md shows the same table. */
+const ROWS = [
+  ['core'],
+  ['topology'],
+  ['aws'],
+  ['store', 'rocketmq', 'alarms'],
+  [
+    'lambda/bridge',
+    'lambda/consumer',
+    'lambda/drain',
+    'lambda/supervisor',
+    'lambda/relay',
+    'lambda/notifier',
+    'producer',
+  ],
+  ['sql', 'project'],
+  ['operations', 'cdk'],
+  ['local', 'console'],
+  ['testing', 'cli'],
+];
 
-/** What each file of lib/ loads as it runs. Types cost nothing, and may come from anywhere. */
-const imports = readdirSync('lib', { recursive: true, encoding: 'utf8' })
-  .filter((file) => /\/.*\.ts$/.test(file))
-  .flatMap((file) => {
-    const found = readFileSync(join('lib', file), 'utf8').matchAll(/(?:^import (?!type )[^;]*?|\bimport\()'(.+?)'/gm);
-    return [...found].map(([, target]) => ({
-      file,
-      target,
-      from: file.split('/')[0],
-      to: target.startsWith('.') ? join(dirname(file), target).split('/')[0] : undefined,
-    }));
+const roomOf = (file: string) => /^(lambda\/)?[^/]+/.exec(file)[0];
+const rowOf = (room: string) => ROWS.findIndex((row) => row.includes(room));
+
+const sources = readdirSync('lib', { recursive: true, encoding: 'utf8' })
+  .filter((file) => /\/.*\.tsx?$/.test(file))
+  .map((file) => ({ file, room: roomOf(file), text: readFileSync(join('lib', file), 'utf8') }));
+
+/** Imports of types, re-exports and dynamic imports count too. */
+const imports = sources.flatMap(({ file, room, text }) =>
+  [...text.matchAll(/(?:^(?:import|export|\}) [^;'`]*?\bfrom |^\} from |^import |\bimport\()'(.+?)'/gm)].map(
+    ([, name]) => ({ file, room, name, target: name.startsWith('.') ? join(dirname(file), name) : undefined }),
+  ),
+);
+
+test('the folders of lib/ are the rooms of the table', () => {
+  expect([...new Set(sources.map(({ room }) => room))].sort()).toEqual(ROWS.flat().sort());
+});
+
+test('a room imports only from the rows above it', () => {
+  const crossing = imports.filter(({ room, target }) => target && roomOf(target) !== room);
+  expect(crossing.filter(({ room, target }) => room === 'cli' && roomOf(target) === 'core')).not.toEqual([]);
+  const wrong = crossing.filter(({ room, target }) => {
+    const row = rowOf(roomOf(target));
+    return row < 0 || row >= rowOf(room);
   });
-
-function mayImport(from: string, to: string): boolean {
-  if (to === from || to === 'core') return true;
-  if (from === 'core' || LEAVES.includes(from)) return false;
-  return !DEPLOYED.split(' ').includes(from) || DEPLOYED.split(' ').includes(to);
-}
-
-test('imports point inwards', () => {
-  expect(imports.filter(({ from, to }) => from === 'consumer' && to === 'core')).not.toEqual([]);
-  expect(imports.filter(({ from, to }) => to && !mayImport(from, to))).toEqual([]);
+  expect(wrong.map(({ file, target }) => `${file} imports ${target}`)).toEqual([]);
 });
 
 test.each([
   ['aws-cdk-lib', 'cdk'],
   ['rocketmq-client-nodejs', 'rocketmq'],
-])('%s is loaded only by lib/%s', (library, folder) => {
-  const users = imports.filter(({ target }) => target.startsWith(library)).map(({ from }) => from);
-  expect([...new Set(users)]).toEqual([folder]);
+])('%s is used only by lib/%s', (library, owner) => {
+  const users = imports.filter(({ name }) => name.startsWith(library)).map(({ room }) => room);
+  expect([...new Set(users)]).toEqual([owner]);
 });

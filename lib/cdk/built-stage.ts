@@ -2,11 +2,11 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { digest } from '../core/digest.ts';
 import { InputError } from '../core/errors.ts';
-import type { GroupTopology } from '../core/group-topology.ts';
-import type { StageSettings } from '../core/settings.ts';
-import { deriveTopology, SETTINGS_FILE, stageSettings, type Topology } from '../core/topology.ts';
 import { chooseStage } from '../project/choose-stage.ts';
 import { loadProject } from '../project/project.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
+import type { StageSettings } from '../topology/settings.ts';
+import { deriveTopology, SETTINGS_FILE, stageSettings, type Topology } from '../topology/topology.ts';
 import { type Bundle, type BundlePlaces, bundleGroup, bundleService, type Service } from './bundle.ts';
 import { guardQueues } from './queue-record.ts';
 

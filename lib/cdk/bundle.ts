@@ -2,13 +2,13 @@ import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { type BuildFailure, build } from 'esbuild';
 import { InputError } from '../core/errors.ts';
-import type { GroupTopology } from '../core/group-topology.ts';
-import type { Topology } from '../core/topology.ts';
 import { libraryPlugin } from '../project/library-plugin.ts';
 import { packageModule } from '../project/package-root.ts';
 import { rocketMqPlugin } from '../rocketmq/bundle-plugin.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
+import type { Topology } from '../topology/topology.ts';
 
-/** Splashdown's own functions. Each has its entry point in `functions/`. */
+/** Splashdown's own functions. Each has its entry point in `functions/pipeline/`. */
 export type Service = 'bridge' | 'drain' | 'supervisor' | 'relay' | 'notifier';
 
 /** A folder that Lambda can run. Its `index.mjs` exports `handler`. */
@@ -32,7 +32,7 @@ const REQUIRE =
 /** The topology is baked in, since that of many groups is larger than Lambda's environment. */
 export function bundleService(service: Service, topology: Topology, places: BundlePlaces): Promise<Bundle> {
   const entry = `
-    import { createHandler } from ${quoted(packageModule(`functions/${service}.ts`))};
+    import { createHandler } from ${quoted(packageModule(`functions/pipeline/${service}.ts`))};
     export const handler = createHandler(${quoted(topology)});`;
   return bundle(`The ${service} function`, entry, places);
 }
@@ -41,7 +41,7 @@ export function bundleService(service: Service, topology: Topology, places: Bund
 export function bundleGroup(group: GroupTopology, places: BundlePlaces): Promise<Bundle> {
   const entry = `
     import consumer from ${quoted(resolve(places.root, group.file))};
-    import { createHandler } from ${quoted(packageModule('functions/group.ts'))};
+    import { createHandler } from ${quoted(packageModule('functions/pipeline/group.ts'))};
     export const handler = createHandler(consumer, ${quoted(group)});`;
   return bundle(group.file, entry, places);
 }

@@ -1,6 +1,6 @@
 import { ArnFormat, type Stack } from 'aws-cdk-lib';
 import type { PolicyStatementProps } from 'aws-cdk-lib/aws-iam';
-import { awsName } from '../core/aws-names.ts';
+import { awsName } from '../topology/aws-names.ts';
 
 /** A policy statement. One without resources is left out. */
 export interface Grant extends PolicyStatementProps {

@@ -1,8 +1,8 @@
 import type { Stack } from 'aws-cdk-lib';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
-import { QUEUED_BODIES } from '../aws/body-store.ts';
-import type { GroupTopology } from '../core/group-topology.ts';
-import { OUTBOX_BODIES, OUTBOX_ITEMS } from '../outbox/outbox-row.ts';
+import { QUEUED_BODIES } from '../store/body-store.ts';
+import { OUTBOX_BODIES, OUTBOX_ITEMS } from '../store/outbox/outbox-row.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
 import { bodyGrant, type Grant, heldBodies, POLLING, secretsGrant, tableGrant } from './grants.ts';
 import type { Storage } from './storage.ts';
 

@@ -8,7 +8,7 @@ import {
   QueueEncryption,
 } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import type { GroupTopology, QueueTopology } from '../core/group-topology.ts';
+import type { GroupTopology, QueueTopology } from '../topology/group-topology.ts';
 import type { Bundle } from './bundle.ts';
 import { groupGrants } from './group-grants.ts';
 import { type FunctionContext, stageFunction } from './stage-function.ts';

@@ -8,7 +8,7 @@ import {
 import { Effect } from 'aws-cdk-lib/aws-iam';
 import type { CfnFunction, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
-import type { VpcSettings } from '../core/settings.ts';
+import type { VpcSettings } from '../topology/settings.ts';
 import { functionArn, type Grant } from './grants.ts';
 
 const GATEWAYS = { dynamodb: GatewayVpcEndpointAwsService.DYNAMODB, s3: GatewayVpcEndpointAwsService.S3 };

@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { InputError } from '../core/errors.ts';
-import type { StageSettings } from '../core/settings.ts';
-import { SETTINGS_FILE, type Topology } from '../core/topology.ts';
-import { validate } from '../core/validation.ts';
 import { readText } from '../project/read-lines.ts';
+import type { StageSettings } from '../topology/settings.ts';
+import { SETTINGS_FILE, type Topology } from '../topology/topology.ts';
+import { validate } from '../topology/validation.ts';
 
 /** Each production stage's queues as of its last synth. It is committed, so that synth needs no credentials. */
 export const QUEUE_RECORD = 'splashdown.queues.json';

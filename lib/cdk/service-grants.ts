@@ -1,9 +1,9 @@
 import { ArnFormat, type Stack } from 'aws-cdk-lib';
-import { QUEUED_BODIES } from '../aws/body-store.ts';
-import type { BrokerSettings } from '../core/settings.ts';
-import type { Topology } from '../core/topology.ts';
-import { OUTBOX_BODIES, OUTBOX_ITEMS } from '../outbox/outbox-row.ts';
-import { OUTBOX_GROUP } from '../outbox/outbox-ticket.ts';
+import { OUTBOX_GROUP } from '../core/held.ts';
+import { QUEUED_BODIES } from '../store/body-store.ts';
+import { OUTBOX_BODIES, OUTBOX_ITEMS } from '../store/outbox/outbox-row.ts';
+import type { BrokerSettings } from '../topology/settings.ts';
+import type { Topology } from '../topology/topology.ts';
 import { bodyGrant, functionArn, type Grant, heldBodies, POLLING, secretsGrant, tableGrant } from './grants.ts';
 import type { Storage } from './storage.ts';
 

@@ -1,7 +1,7 @@
 import { Duration, Stack } from 'aws-cdk-lib';
 import { FilterCriteria, type Function as LambdaFunction, StartingPosition } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { NEW_ROWS } from '../outbox/outbox-row.ts';
+import { NEW_ROWS } from '../store/outbox/outbox-row.ts';
 import type { BuiltStage } from './built-stage.ts';
 import type { Group } from './group.ts';
 import { everyMinute } from './schedule.ts';

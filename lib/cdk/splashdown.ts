@@ -7,7 +7,7 @@ import type { Resources } from '../aws/platform.ts';
 import { exportName } from '../aws/stack-outputs.ts';
 import { digest } from '../core/digest.ts';
 import { InputError } from '../core/errors.ts';
-import { subscriptionExports } from '../doctor/subscriptions.ts';
+import { subscriptionExports } from '../topology/subscription-exports.ts';
 import type { BuiltStage } from './built-stage.ts';
 import type { Grant } from './grants.ts';
 import { Group } from './group.ts';

@@ -4,8 +4,8 @@ import { Architecture, Code, Function as LambdaFunction, Runtime } from 'aws-cdk
 import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import { RESOURCE_VARIABLES } from '../aws/lambda-platform.ts';
-import type { StageSettings } from '../core/settings.ts';
-import type { FunctionTopology } from '../core/topology.ts';
+import type { StageSettings } from '../topology/settings.ts';
+import type { FunctionTopology } from '../topology/topology.ts';
 import type { Bundle } from './bundle.ts';
 import type { Grant } from './grants.ts';
 import type { Network } from './network.ts';

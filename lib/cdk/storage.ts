@@ -11,11 +11,11 @@ import {
 } from 'aws-cdk-lib/aws-dynamodb';
 import { BlockPublicAccess, Bucket, BucketEncryption } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
-import { QUEUED_BODIES } from '../aws/body-store.ts';
 import type { Resources } from '../aws/platform.ts';
-import type { StageSettings, Throughput } from '../core/settings.ts';
-import type { KeyAttribute, KeySchema, TableTopology } from '../core/table-topology.ts';
-import type { Topology } from '../core/topology.ts';
+import { QUEUED_BODIES } from '../store/body-store.ts';
+import type { StageSettings, Throughput } from '../topology/settings.ts';
+import type { KeyAttribute, KeySchema, TableTopology } from '../topology/table-topology.ts';
+import type { Topology } from '../topology/topology.ts';
 
 /** How long production can get back a deleted body: as far as point-in-time recovery takes the table that names it. */
 const RECOVERY_DAYS = 35;

@@ -1,6 +1,6 @@
 import { clip } from '../core/error-report.ts';
-import type { KeySchema } from '../core/table-topology.ts';
 import { jsonText } from '../local/json-text.ts';
+import type { KeySchema } from '../topology/table-topology.ts';
 import { colors, safe } from './terminal.ts';
 
 type Row = Record<string, unknown>;

@@ -5,11 +5,11 @@ import { findResources } from '../aws/stack-outputs.ts';
 import { systemClock } from '../core/clock.ts';
 import { reportError } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
-import { deriveTopology, SETTINGS_FILE, stageSettings } from '../core/topology.ts';
 import type { Stage } from '../operations/stage.ts';
 import { chooseStage } from '../project/choose-stage.ts';
 import { loadProject } from '../project/project.ts';
-import { createServices } from '../store/services.ts';
+import { createStores } from '../store/stores.ts';
+import { deriveTopology, SETTINGS_FILE, stageSettings } from '../topology/topology.ts';
 import type { StageOptions } from './connect.ts';
 import { note, safe } from './terminal.ts';
 
@@ -33,7 +33,7 @@ export async function deployedStage({ stage, profile }: StageOptions): Promise<S
     write: (line) => note(safe(line)),
     readSecret: secretReader(aws),
   };
-  return { topology, consumers, platform, services: createServices(platform), operator: caller.arn };
+  return { topology, consumers, platform, stores: createStores(platform), operator: caller.arn };
 }
 
 async function identify(aws: AwsClientConfig, stage: string): Promise<{ account: string; arn: string }> {

@@ -5,7 +5,7 @@ import { localSecrets } from '../local/local-secrets.ts';
 import { readRunFile } from '../local/run-file.ts';
 import type { Stage } from '../operations/stage.ts';
 import { findRoot, loadProject } from '../project/project.ts';
-import { createServices } from '../store/services.ts';
+import { createStores } from '../store/stores.ts';
 import { note, safe } from './terminal.ts';
 
 /** The `dev` or demo that is running in this project. */
@@ -20,5 +20,5 @@ export async function localStage(): Promise<Stage> {
     write: (line) => note(safe(line)),
     readSecret: localSecrets(settings.local.secrets),
   };
-  return { topology, consumers, platform, services: createServices(platform), operator: userInfo().username };
+  return { topology, consumers, platform, stores: createStores(platform), operator: userInfo().username };
 }

@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { reportError } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
-import type { GroupTopology } from '../core/group-topology.ts';
-import { SETTINGS_FILE } from '../core/topology.ts';
 import type { LiveRun } from '../local/live-run.ts';
 import type { LocalProject } from '../local/local-project.ts';
 import { localTopology } from '../local/local-topology.ts';
 import { type LoadedConsumer, loadConsumer } from '../project/project.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
+import { SETTINGS_FILE } from '../topology/topology.ts';
 import { note, noteColors, safe, safeLines } from './terminal.ts';
 
 /** Polling, unlike fs.watch, follows a file that an editor saves by replacing it. */

@@ -51,7 +51,7 @@ async function serve(files: string[], options: DevOptions): Promise<FinishedRun 
   const withdraw = announceRun(project.root, stage);
   reloadOnChange(project, live, () => announceRun(project.root, stage));
   process.on('unhandledRejection', (error) =>
-    stage.services.log.error('A promise failed that nobody awaited', { error }),
+    stage.stores.log.error('A promise failed that nobody awaited', { error }),
   );
 
   const idle = new AbortController();

@@ -1,14 +1,14 @@
 import { BOUNDED_REQUESTS } from '../aws/platform.ts';
 import { secretReader } from '../aws/secret-reader.ts';
 import { reportError } from '../core/error-report.ts';
-import { deriveTopology, stageSettings } from '../core/topology.ts';
-import { readBrokerConf } from '../doctor/broker-conf.ts';
-import { type Check, check, type Section, type Status } from '../doctor/check.ts';
-import { checkDeployment } from '../doctor/deployment.ts';
-import { type Grade, gradeDurability } from '../doctor/durability.ts';
-import { checkStage } from '../doctor/stage.ts';
+import { readBrokerConf } from '../operations/doctor/broker-conf.ts';
+import { type Check, check, type Section, type Status } from '../operations/doctor/check.ts';
+import { checkDeployment } from '../operations/doctor/deployment.ts';
+import { type Grade, gradeDurability } from '../operations/doctor/durability.ts';
+import { checkStage } from '../operations/doctor/stage.ts';
 import { chooseStage } from '../project/choose-stage.ts';
 import { loadProject } from '../project/project.ts';
+import { deriveTopology, stageSettings } from '../topology/topology.ts';
 import { connect, type StageOptions } from './connect.ts';
 import { colors, print, printJson, safe } from './terminal.ts';
 

@@ -1,9 +1,9 @@
 import { inspect } from 'node:util';
-import { type Estimate, estimate, plainTopology } from '../capacity/estimate.ts';
-import type { Workload } from '../capacity/message-usage.ts';
-import { deriveTopology, SETTINGS_FILE, stageSettings } from '../core/topology.ts';
+import { type Estimate, estimate, plainTopology } from '../operations/capacity/estimate.ts';
+import type { Workload } from '../operations/capacity/message-usage.ts';
 import { chooseStage } from '../project/choose-stage.ts';
 import { loadProject } from '../project/project.ts';
+import { deriveTopology, SETTINGS_FILE, stageSettings } from '../topology/topology.ts';
 import { colors, print, printJson, table } from './terminal.ts';
 
 interface EstimateOptions extends Workload {

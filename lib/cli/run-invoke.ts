@@ -1,5 +1,5 @@
-import type { Consumer } from '../consumer/definition.ts';
 import type { Duration } from '../core/duration.ts';
+import type { Consumer } from '../lambda/consumer/definition.ts';
 import { chooseTag, type InputMessage, payloadBody, toInputMessage } from '../local/input-message.ts';
 import { invokeGroup } from '../local/invoke.ts';
 import { prepareLocally } from '../local/local-project.ts';

@@ -1,5 +1,5 @@
 import { formatSeconds } from '../core/duration.ts';
-import { IMPORT_RESULTS, importMarkers } from '../reconcile/import-markers.ts';
+import { IMPORT_RESULTS, importMarkers } from '../operations/reconcile/import-markers.ts';
 import { count, type KeyJobOptions, openKeyJob, summary, warn, zeros } from './key-file-job.ts';
 import { interruption } from './run-program.ts';
 import { note, safe } from './terminal.ts';

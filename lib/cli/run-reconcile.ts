@@ -1,6 +1,6 @@
 import { formatSeconds } from '../core/duration.ts';
-import { KEY_STATES } from '../reconcile/key-state.ts';
-import { holdsUnreadMessages, reconcile } from '../reconcile/reconcile.ts';
+import { KEY_STATES } from '../operations/reconcile/key-state.ts';
+import { holdsUnreadMessages, reconcile } from '../operations/reconcile/reconcile.ts';
 import { count, type KeyJob, type KeyJobOptions, openKeyJob, summary, warn, zeros } from './key-file-job.ts';
 import { note } from './terminal.ts';
 
@@ -45,7 +45,7 @@ export async function runReconcile(
 }
 
 async function explainMissing({ stage, scope }: KeyJob): Promise<void> {
-  const oldest = new Date(stage.services.clock.now() - scope.retention * 1_000).toISOString();
+  const oldest = new Date(stage.stores.clock.now() - scope.retention * 1_000).toISOString();
   warn(
     `Markers expire after ${formatSeconds(scope.retention)}, so a key that was handled before ${oldest} reads as missing. So does one whose message is still queued.`,
   );

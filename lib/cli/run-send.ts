@@ -1,15 +1,15 @@
+import { encodeMessage } from '../core/encode-message.ts';
 import { reportError } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
-import type { BrokerSettings } from '../core/settings.ts';
-import type { Topology } from '../core/topology.ts';
 import { matchesFilter } from '../local/broker/filter.ts';
 import { type InputMessage, toInputMessage } from '../local/input-message.ts';
 import { readRunFile } from '../local/run-file.ts';
-import { encodeMessage } from '../outbox/encode-message.ts';
 import { findRoot } from '../project/project.ts';
 import { type Connection, connectionTo, plainConnection } from '../rocketmq/connection.ts';
 import { openSender } from '../rocketmq/sender.ts';
+import type { BrokerSettings } from '../topology/settings.ts';
+import type { Topology } from '../topology/topology.ts';
 import { connect, type StageOptions } from './connect.ts';
 import { parseMessage, readJsonValues } from './json-input.ts';
 import { note, print, printJson, progress, safe } from './terminal.ts';

@@ -1,6 +1,6 @@
-import { findingsOf } from '../monitoring/status/findings.ts';
-import { readRecent, readStored, viewOf } from '../monitoring/status/picture.ts';
 import { groupNamed } from '../operations/requests.ts';
+import { findingsOf } from '../operations/status/findings.ts';
+import { readRecent, readStored, viewOf } from '../operations/status/picture.ts';
 import { connect, type StageOptions } from './connect.ts';
 import { findingText, groupTable } from './status-text.ts';
 import { colors, note, print, printJson, safe } from './terminal.ts';

@@ -1,9 +1,9 @@
+import { commandLine, runbookEntry } from '../alarms/alarms.ts';
 import { formatSeconds } from '../core/duration.ts';
-import type { Topology } from '../core/topology.ts';
-import { commandLine, runbookEntry } from '../monitoring/alarms.ts';
-import type { Activity } from '../monitoring/status/cloudwatch.ts';
-import type { Finding } from '../monitoring/status/findings.ts';
-import { deadLettersOf, type Picture, viewOf } from '../monitoring/status/picture.ts';
+import type { Activity } from '../operations/status/cloudwatch.ts';
+import type { Finding } from '../operations/status/findings.ts';
+import { deadLettersOf, type Picture, viewOf } from '../operations/status/picture.ts';
+import type { Topology } from '../topology/topology.ts';
 import { type Cell, colors, safe, table } from './terminal.ts';
 
 export function groupTable({ groups }: Topology, picture: Picture): string {

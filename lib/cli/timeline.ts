@@ -1,6 +1,6 @@
-import type { ConsumerEvent } from '../consumer/events.ts';
 import { formatSeconds } from '../core/duration.ts';
 import { clip, type ErrorReport } from '../core/error-report.ts';
+import type { ConsumerEvent } from '../lambda/consumer/events.ts';
 import { type Entry, outcomeOf } from '../local/journal.ts';
 import type { FinishedRun } from '../local/run-report.ts';
 import { type Cell, colors, table } from './terminal.ts';

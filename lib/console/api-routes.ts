@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { type Context, Hono } from 'hono';
 import * as z from 'zod';
 import { InputError } from '../core/errors.ts';
-import { validate } from '../core/validation.ts';
+import { validate } from '../topology/validation.ts';
 import type { ConsoleApi } from './console-api.ts';
 
 const text = z.string().min(1).max(4_096);

@@ -1,7 +1,6 @@
+import { OUTBOX_GROUP } from '../core/held.ts';
 import type { GroupOverview, Operations, ReplayRequest } from '../operations/operations.ts';
 import type { Stage } from '../operations/stage.ts';
-
-import { OUTBOX_GROUP } from '../outbox/outbox-ticket.ts';
 import { type Arrivals, type BacklogSample, bucketArrivals, withSample } from './charts.ts';
 import type { ReplayRunner, WatchedRun } from './replay-runner.ts';
 

@@ -1,5 +1,9 @@
 import { MINUTE_MS, SECOND_MS } from './duration.ts';
-import type { BreakerPolicy } from './group-topology.ts';
+
+export interface BreakerPolicy {
+  failureRate: number;
+  minimum: number;
+}
 
 /** How some keys' first runs ended, between two times. */
 export interface Tally {

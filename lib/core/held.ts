@@ -60,6 +60,9 @@ export interface Held {
   history: HistoryEntry[];
 }
 
+/** Messages that the broker refused are listed under this name, which no consumer group can have. */
+export const OUTBOX_GROUP = '@outbox';
+
 const HISTORY_LIMIT = 60;
 /** After any other failure the handler never had the payload, or the message may yet be handled. */
 const COMPENSATED_REASONS: Failure['reason'][] = ['permanent', 'exhausted', 'impossible'];

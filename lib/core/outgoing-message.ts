@@ -19,3 +19,13 @@ export interface EncodedMessage extends OutgoingMessage {
   body: Uint8Array;
   properties: Record<string, string>;
 }
+
+/** The topic is the sender's. */
+export type MessageToSend = Omit<OutgoingMessage, 'topic' | 'body'> & { body: Uint8Array };
+
+/** A message that the broker holds, and shows to no consumer until it is committed. */
+export interface HalfMessage {
+  messageId: string;
+  properties: Record<string, string>;
+  end(outcome: 'committed' | 'rolled-back'): Promise<void>;
+}

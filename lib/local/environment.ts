@@ -1,4 +1,4 @@
-import type { Topology } from '../core/topology.ts';
+import type { Topology } from '../topology/topology.ts';
 
 type Variables = Record<string, string>;
 

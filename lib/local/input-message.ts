@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import type { Consumer } from '../consumer/definition.ts';
 import { MAX_BODY_BYTES } from '../core/envelope.ts';
 import { InputError } from '../core/errors.ts';
-import { validate } from '../core/validation.ts';
+import type { Consumer } from '../lambda/consumer/definition.ts';
+import { validate } from '../topology/validation.ts';
 
 /** A message for a local run. */
 export interface InputMessage {

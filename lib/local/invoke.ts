@@ -1,8 +1,8 @@
-import { readPayload, routeFor } from '../consumer/read-payload.ts';
 import { DAY_MS, type Duration, MINUTE_MS, SECOND_MS, toSeconds } from '../core/duration.ts';
-import type { GroupTopology } from '../core/group-topology.ts';
+import { readPayload, routeFor } from '../lambda/consumer/read-payload.ts';
 import type { Stage } from '../operations/stage.ts';
 import type { LoadedConsumer } from '../project/project.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
 import type { InputMessage } from './input-message.ts';
 import type { Entry } from './journal.ts';
 import { withLeftovers } from './leftovers.ts';
@@ -56,7 +56,7 @@ export async function invokeGroup(
     }
     const retriesMs = group.retryDelays.reduce((sum, delay) => sum + delay * SECOND_MS, 0);
     const limitMs = limit ? toSeconds(limit) * SECOND_MS : retriesMs + SPARE_MS;
-    const idle = await withLeftovers(stage.services.log, () => runUntilIdle(pipeline, clock, limitMs));
+    const idle = await withLeftovers(stage.stores.log, () => runUntilIdle(pipeline, clock, limitMs));
     journal.close((await readState(stage)).held);
     for (const entry of journal.entries) entry.key ??= await keyOfHeld(stage, entry);
     return await finish(pipeline, rowsBefore, idle);
@@ -66,10 +66,10 @@ export async function invokeGroup(
 }
 
 /** A message that parked behind another was never read. */
-async function keyOfHeld({ consumers, services }: Stage, { held }: Entry): Promise<string | undefined> {
+async function keyOfHeld({ consumers, stores }: Stage, { held }: Entry): Promise<string | undefined> {
   const { consumer } = consumers[0] as LoadedConsumer;
   const route = held?.status === 'parked' && routeFor(consumer, held.envelope.tag);
   if (!route) return held?.key;
-  const reading = await readPayload(consumer, route, held.envelope, await services.bodies.read(held.envelope.body));
+  const reading = await readPayload(consumer, route, held.envelope, await stores.bodies.read(held.envelope.body));
   return 'key' in reading ? reading.key : undefined;
 }

@@ -1,5 +1,5 @@
-import type { ConsumerEvent } from '../consumer/events.ts';
 import { type Held, incompleteTicketId } from '../core/held.ts';
+import type { ConsumerEvent } from '../lambda/consumer/events.ts';
 
 /** `incomplete`: handled, but something failed after its commit. `waiting`: still in its queue at the end. */
 export type MessageOutcome = 'handled' | 'incomplete' | 'duplicate' | 'dead-letter' | 'parked' | 'filtered' | 'waiting';

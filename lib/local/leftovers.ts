@@ -1,7 +1,7 @@
 import { createHook } from 'node:async_hooks';
-import { currentScope } from '../consumer/run-scope.ts';
+import type { Log } from '../aws/log.ts';
 import { systemClock } from '../core/clock.ts';
-import type { Log } from '../monitoring/log.ts';
+import { currentScope } from '../lambda/consumer/run-scope.ts';
 
 /** A timer or a socket. Node has no public way to ask whether a timer has fired or was cleared. */
 interface Handle {

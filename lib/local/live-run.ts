@@ -1,12 +1,12 @@
-import { planPumps } from '../bridge/pump-plan.ts';
-import { runPumps } from '../bridge/run-pumps.ts';
 import { systemClock } from '../core/clock.ts';
-import type { GroupTopology } from '../core/group-topology.ts';
-import type { Topology } from '../core/topology.ts';
+import { planPumps } from '../lambda/bridge/pump-plan.ts';
+import { runPumps } from '../lambda/bridge/run-pumps.ts';
 import type { LoadedConsumer } from '../project/project.ts';
 import { plainConnection } from '../rocketmq/connection.ts';
 import { openReceiver } from '../rocketmq/receiver.ts';
 import { openSender } from '../rocketmq/sender.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
+import type { Topology } from '../topology/topology.ts';
 import { startEmbeddedBroker } from './broker/embedded-broker.ts';
 import { layoutFor } from './broker/layout.ts';
 import type { LocalProject } from './local-project.ts';

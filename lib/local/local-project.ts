@@ -1,5 +1,5 @@
-import type { Topology } from '../core/topology.ts';
 import { loadConsumer, type Project } from '../project/project.ts';
+import type { Topology } from '../topology/topology.ts';
 import { missingVariables, setVariables } from './environment.ts';
 import { localTopology } from './local-topology.ts';
 

@@ -1,6 +1,6 @@
 import type { Platform } from '../aws/platform.ts';
 import { InputError } from '../core/errors.ts';
-import { SETTINGS_FILE } from '../core/topology.ts';
+import { SETTINGS_FILE } from '../topology/topology.ts';
 
 /** Locally the settings stand in for Secrets Manager. */
 export function localSecrets(secrets: Record<string, string>): Platform['readSecret'] {

@@ -1,6 +1,6 @@
-import type { Settings } from '../core/settings.ts';
-import { deriveTopology, stageSettings, type Topology } from '../core/topology.ts';
 import type { Project } from '../project/project.ts';
+import type { Settings } from '../topology/settings.ts';
+import { deriveTopology, stageSettings, type Topology } from '../topology/topology.ts';
 
 /**
  * The topology of a local run, which may have only some of the project's groups. A production stage's overrides,

@@ -3,19 +3,19 @@ import { unmarshall } from '@aws-sdk/util-dynamodb';
 import type { Held } from '../core/held.ts';
 import type { Item, ItemKey } from '../core/item.ts';
 import type { Marker } from '../core/marker.ts';
-import type { Chore, Due } from '../held/due.ts';
-import type { HeldItem } from '../held/held-item.ts';
 import type { Stage } from '../operations/stage.ts';
+import type { Due, DueTask } from '../store/due.ts';
+import type { HeldItem } from '../store/held/held-item.ts';
 import { fromStoredNumber } from '../store/stored-number.ts';
 
 // These scan, so they are for local runs only.
 
 type Row = Record<string, unknown>;
 
-async function scan<T>({ services }: Stage, TableName: string, IndexName?: string): Promise<T[]> {
+async function scan<T>({ stores }: Stage, TableName: string, IndexName?: string): Promise<T[]> {
   const rows: T[] = [];
   for await (const page of paginateScan(
-    { client: services.table.client },
+    { client: stores.table.client },
     { TableName, IndexName, ConsistentRead: !IndexName },
   )) {
     rows.push(...(page.Items ?? []).map((item) => unmarshall(item, { wrapNumbers: fromStoredNumber }) as T));
@@ -34,7 +34,7 @@ export async function readTables(stage: Stage): Promise<Record<string, Row[]>> {
 }
 
 /** All that the sweeps will come to, of the supervisor and of the relay. */
-export function readDue(stage: Stage): Promise<(ItemKey & Due & { summary: { chore?: Chore } })[]> {
+export function readDue(stage: Stage): Promise<(ItemKey & Due & { summary: { chore?: DueTask } })[]> {
   return scan(stage, stage.topology.stateTable.name, 'byDue');
 }
 

@@ -1,9 +1,7 @@
-import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { type BrokerMessage, type Envelope, toEnvelope } from '../core/envelope.ts';
-import type { GroupTopology } from '../core/group-topology.ts';
 import { orderKeyOf } from '../core/order-key.ts';
-import { bridgedFifoIds, encodeQueueMessage } from '../core/queue-message.ts';
 import type { Stage } from '../operations/stage.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
 import { matchesFilter } from './broker/filter.ts';
 
 /** A message as a producer would send it. What the broker adds is made up. */
@@ -33,21 +31,15 @@ export function subscribes({ subscriptions }: GroupTopology, message: BrokerMess
 
 /** Puts a message in a group's queue as the bridge would. `orderKey` replaces the one that the group would find. */
 export async function enqueue(
-  { platform, services }: Stage,
+  { platform, stores }: Stage,
   group: GroupTopology,
   message: BrokerMessage,
   orderKey?: string,
 ): Promise<Envelope> {
   const key = group.ordered ? (orderKey ?? orderKeyOf(message, group.ordered.by)) : undefined;
   const envelope = toEnvelope(message, platform.clock.now(), key);
-  await services.bodies.upload(envelope.body, message.body);
-  await services.sqs.send(
-    new SendMessageCommand({
-      QueueUrl: platform.resources.queueUrlPrefix + group.queue.name,
-      MessageBody: encodeQueueMessage({ kind: 'message', envelope }),
-      ...(group.ordered && bridgedFifoIds(envelope)),
-    }),
-  );
+  await stores.bodies.upload(envelope.body, message.body);
+  await stores.queues(group).enqueue(envelope);
   return envelope;
 }
 

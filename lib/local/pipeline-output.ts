@@ -1,6 +1,6 @@
 import type { EncodedMessage } from '../core/outgoing-message.ts';
+import type { OpenSender } from '../lambda/relay/relay-senders.ts';
 import type { Stage } from '../operations/stage.ts';
-import type { OpenSender } from '../outbox/relay-senders.ts';
 import { broadcast, toBrokerMessage } from './pipeline-input.ts';
 
 /** Senders without a broker. A delayed message arrives at once. */

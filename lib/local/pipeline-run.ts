@@ -1,6 +1,6 @@
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../core/duration.ts';
-import { SHARDS } from '../held/due.ts';
-import { shelfPartition } from '../outbox/outbox-row.ts';
+import { SHARDS } from '../store/due.ts';
+import { shelfPartition } from '../store/outbox/outbox-row.ts';
 import type { Pipeline } from './pipeline.ts';
 import { readDue } from './pipeline-contents.ts';
 import type { VirtualClock } from './virtual-clock.ts';
@@ -81,9 +81,9 @@ interface WorkLeft {
 }
 
 async function workLeft({ embedded, stage }: Pipeline): Promise<WorkLeft> {
-  const { topology, services } = stage;
-  const now = services.clock.now();
-  const states = await Promise.all(topology.groups.map(({ group }) => services.groupStates.get(group)));
+  const { topology, stores } = stage;
+  const now = stores.clock.now();
+  const states = await Promise.all(topology.groups.map(({ group }) => stores.groupStates.get(group)));
   const unpaused = topology.groups.filter((_, at) => !states[at]?.paused);
   const queues = [...unpaused.map(({ queue }) => queue), ...topology.groups.map((group) => group.deadLetterQueue)];
   const due = await readDue(stage);
@@ -105,12 +105,9 @@ async function workLeft({ embedded, stage }: Pipeline): Promise<WorkLeft> {
 }
 
 /** A sweep puts a line off without a nudge while its group is stopped, so having been swept is no proof. */
-async function canLineMove({ services }: Pipeline['stage'], group: string, orderKey: string): Promise<boolean> {
-  const [gate, [first]] = await Promise.all([
-    services.gates.get(group, orderKey),
-    services.held.line(group, orderKey, 1),
-  ]);
-  return !gate?.holder && first !== undefined && (await services.held.get(group, first))?.status !== 'open';
+async function canLineMove({ stores }: Pipeline['stage'], group: string, orderKey: string): Promise<boolean> {
+  const [gate, [first]] = await Promise.all([stores.gates.get(group, orderKey), stores.held.line(group, orderKey, 1)]);
+  return !gate?.holder && first !== undefined && (await stores.held.get(group, first))?.status !== 'open';
 }
 
 const minuteAfter = (time: number): number => (Math.floor(time / MINUTE_MS) + 1) * MINUTE_MS;

@@ -1,19 +1,19 @@
+import { isMetricLine } from '../aws/emf.ts';
 import type { AwsClientConfig, Platform } from '../aws/platform.ts';
-import type { Consumer } from '../consumer/definition.ts';
-import type { Observer } from '../consumer/events.ts';
-import { createConsumerHandler } from '../consumer/handler.ts';
 import type { Clock } from '../core/clock.ts';
-import type { GroupTopology } from '../core/group-topology.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
-import type { FunctionTopology, Topology } from '../core/topology.ts';
-import { createDrainHandler } from '../held/drain.ts';
-import { isMetricLine } from '../monitoring/emf.ts';
+import type { Consumer } from '../lambda/consumer/definition.ts';
+import type { Observer } from '../lambda/consumer/events.ts';
+import { createConsumerHandler } from '../lambda/consumer/handler.ts';
+import { createDrainHandler } from '../lambda/drain/handler.ts';
+import { createRelayHandler, isNewRow } from '../lambda/relay/handler.ts';
+import type { OpenSender } from '../lambda/relay/relay-senders.ts';
+import { createSupervisorHandler } from '../lambda/supervisor/handler.ts';
 import type { Stage } from '../operations/stage.ts';
-import { createRelayHandler, isNewRow } from '../outbox/relay.ts';
-import type { OpenSender } from '../outbox/relay-senders.ts';
 import type { LoadedConsumer } from '../project/project.ts';
-import { createServices } from '../store/services.ts';
-import { createSupervisorHandler } from '../supervisor/handler.ts';
+import { createStores } from '../store/stores.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
+import type { FunctionTopology, Topology } from '../topology/topology.ts';
 import { type EmbeddedAws, startEmbeddedAws } from './aws/embedded-aws.ts';
 import type { Handler } from './aws/lambda/functions.ts';
 import { localSecrets } from './local-secrets.ts';
@@ -73,12 +73,12 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
     aws: options.aws?.(aws, name) ?? aws,
     exit: () => lambda.crash(name),
   });
-  const stage = { topology, consumers, platform, services: createServices(platform), operator: 'local' };
+  const stage = { topology, consumers, platform, stores: createStores(platform), operator: 'local' };
   const published: EncodedMessage[] = [];
   const openSender = recorded(options.publishTo ?? localSenders(stage), published);
 
   function define({ name, timeout }: FunctionTopology, create: (platform: Platform) => Handler): void {
-    const onError = (error: unknown): void => stage.services.log.error('A function failed', { function: name, error });
+    const onError = (error: unknown): void => stage.stores.log.error('A function failed', { function: name, error });
     lambda.define(name, { timeout, create: () => create(platformFor(name)), onError });
   }
   const replace: Pipeline['replace'] = (consumer, group) =>

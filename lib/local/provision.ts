@@ -12,12 +12,12 @@ import pLimit from 'p-limit';
 import type { AwsClientConfig, Resources } from '../aws/platform.ts';
 import { createSqsClient } from '../aws/sqs-client.ts';
 import { InputError } from '../core/errors.ts';
-import type { GroupTopology, QueueTopology } from '../core/group-topology.ts';
-import type { IndexTopology, KeySchema, TableTopology } from '../core/table-topology.ts';
-import type { Topology } from '../core/topology.ts';
 import { toBusinessAttributes } from '../store/business-values.ts';
 import type { Attributes } from '../store/marshalling.ts';
 import { isRejection } from '../store/writer.ts';
+import type { GroupTopology, QueueTopology } from '../topology/group-topology.ts';
+import type { IndexTopology, KeySchema, TableTopology } from '../topology/table-topology.ts';
+import type { Topology } from '../topology/topology.ts';
 
 export interface AwsClientConfigs {
   sqs: AwsClientConfig;

@@ -1,5 +1,5 @@
-import type { PumpObserver } from '../bridge/pump-report.ts';
 import { type Clock, systemClock } from '../core/clock.ts';
+import type { PumpObserver } from '../lambda/bridge/pump-report.ts';
 
 /** One long poll. A shorter silence says little: a receive also comes back empty after messages that it filtered. */
 const QUIET_MS = 5_000;

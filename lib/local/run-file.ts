@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node
 import { dirname, join } from 'node:path';
 import type { AwsClientConfig, Resources } from '../aws/platform.ts';
 import { InputError } from '../core/errors.ts';
-import type { Topology } from '../core/topology.ts';
+import type { Topology } from '../topology/topology.ts';
 
 /** How other commands reach a `dev` or demo that is running in this project. */
 export interface RunFile {

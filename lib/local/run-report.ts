@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import type { AwsClientConfig } from '../aws/platform.ts';
 import type { Clock } from '../core/clock.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
-import type { Topology } from '../core/topology.ts';
+import type { Topology } from '../topology/topology.ts';
 import { intercept } from './aws/intercept.ts';
 import { createJournal, type Journal, type MessageReport, reportMessage } from './journal.ts';
 import type { Rows } from './local-topology.ts';

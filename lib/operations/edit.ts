@@ -1,13 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { readPayload, routeFor } from '../consumer/read-payload.ts';
 import { digestBytes } from '../core/digest.ts';
 import { MAX_BODY_BYTES } from '../core/envelope.ts';
 import { clip } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
-import { awaitsCompensation, type Held } from '../core/held.ts';
-import { validate } from '../core/validation.ts';
-import { heldBodyKey } from '../held/held-store.ts';
-import { OUTBOX_GROUP } from '../outbox/outbox-ticket.ts';
+import { awaitsCompensation, type Held, OUTBOX_GROUP } from '../core/held.ts';
+import { readPayload, routeFor } from '../lambda/consumer/read-payload.ts';
+import { heldBodyKey } from '../store/held/held-store.ts';
+import { validate } from '../topology/validation.ts';
 import type { Body, TicketRef } from './operations.ts';
 import { bodySchema, groupNamed } from './requests.ts';
 import { readTicket } from './show.ts';
@@ -15,7 +14,7 @@ import type { Stage } from './stage.ts';
 import { act, INCOMPLETE, signed, unlessStatus } from './ticket-actions.ts';
 
 export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise<{ key: string }> {
-  const { bodies } = stage.services;
+  const { bodies } = stage.stores;
   const held = await readTicket(stage, ticket);
   const refuse = (cause: string): InputError => new InputError(`Ticket ${held.id} was not edited. ${cause}`);
   const bytes = await bodies.read(validate('The body', bodySchema, body));

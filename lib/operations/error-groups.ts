@@ -1,7 +1,7 @@
-import { validate } from '../core/validation.ts';
-import { SHARDS } from '../held/due.ts';
-import type { HeldSummary } from '../held/held-item.ts';
+import { SHARDS } from '../store/due.ts';
+import type { HeldSummary } from '../store/held/held-item.ts';
 import type { Query } from '../store/state-table.ts';
+import { validate } from '../topology/validation.ts';
 import type { Count, ErrorGroup, TicketFilter } from './operations.ts';
 import { filterSchema, ticketGroups } from './requests.ts';
 import type { Stage } from './stage.ts';
@@ -30,7 +30,7 @@ export async function errorGroups(
 
 /** Reads a page, counts the rest of the error that it ends in, and skips to the next. True if it stopped early. */
 async function readErrors(stage: Stage, partition: string, add: (found: ErrorGroup) => void): Promise<boolean> {
-  const { table } = stage.services;
+  const { table } = stage.stores;
   let below = '~';
   for (let pages = 0; pages < PAGE_LIMIT; pages++) {
     const { items, after } = await table.query<IndexEntry>({

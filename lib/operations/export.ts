@@ -1,7 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
 import { InputError } from '../core/errors.ts';
 import type { Held } from '../core/held.ts';
-import { validate } from '../core/validation.ts';
+import { validate } from '../topology/validation.ts';
 import type { Body, Selection } from './operations.ts';
 import { selectionSchema } from './requests.ts';
 import { summaryOf } from './search.ts';
@@ -37,11 +37,11 @@ const FORMATS = {
 
 export async function* exportTickets(stage: Stage, given: Selection, format: 'ndjson' | 'csv'): AsyncGenerator<string> {
   if (!Object.hasOwn(FORMATS, format)) throw new InputError(`"${format}" is not a format. Use ndjson or csv.`);
-  const { services } = stage;
-  const selection = asOf(validate('The selection', selectionSchema, given), services.clock.now());
+  const { stores } = stage;
+  const selection = asOf(validate('The selection', selectionSchema, given), stores.clock.now());
   let { header } = FORMATS[format];
   for await (const batch of inBatches(selected(stage, selection))) {
-    for (const held of await Promise.all(batch.map(({ group, id }) => services.held.get(group, id)))) {
+    for (const held of await Promise.all(batch.map(({ group, id }) => stores.held.get(group, id)))) {
       if (!held) continue;
       // One at a time, since a body can have 4 MiB.
       yield header + FORMATS[format].line(held, await readBody(stage, (held.edited ?? held.envelope).body));

@@ -4,7 +4,7 @@ import { InputError } from '../core/errors.ts';
 import { type GroupState, pause, resume, statusOf } from '../core/group-state.ts';
 import type { HistoryEntry } from '../core/held.ts';
 import { expiryAfter, type Item, stamp } from '../core/item.ts';
-import { sortable } from '../held/held-item.ts';
+import { sortable } from '../store/held/held-item.ts';
 import type { GroupStatus } from './operations.ts';
 import { groupNamed } from './requests.ts';
 import type { Stage } from './stage.ts';
@@ -22,8 +22,8 @@ function statusFrom(group: string, state: GroupState): GroupStatus {
   return { group, state: statusOf(state), since: at, reason, by: state.paused?.by };
 }
 
-export async function groupStatus({ services }: Stage, group: string): Promise<GroupStatus> {
-  return statusFrom(group, await services.groupStates.get(group));
+export async function groupStatus({ stores }: Stage, group: string): Promise<GroupStatus> {
+  return statusFrom(group, await stores.groupStates.get(group));
 }
 
 export function pauseGroup(stage: Stage, group: string, reason = ''): Promise<GroupStatus> {
@@ -43,7 +43,7 @@ async function changeState(
   change: (state: GroupState, now: number) => GroupState | undefined,
 ): Promise<GroupStatus> {
   const { group } = groupNamed(stage, name);
-  const { groupStates, clock } = stage.services;
+  const { groupStates, clock } = stage.stores;
   let changed: GroupState | undefined;
   const state = await groupStates.update(group, (current) => {
     changed = change(current, clock.now());
@@ -55,7 +55,7 @@ async function changeState(
 
 export async function clearGate(stage: Stage, name: string, orderKey: string): Promise<void> {
   const group = groupNamed(stage, name);
-  const { gates, queues } = stage.services;
+  const { gates, queues } = stage.stores;
   const gate = await gates.get(name, orderKey);
   if (!gate?.holder) {
     const cause = gate ? 'Its line waits for a ticket or a retry: see its first message' : 'Check the order key';
@@ -67,7 +67,7 @@ export async function clearGate(stage: Stage, name: string, orderKey: string): P
 }
 
 export async function groupHistory(stage: Stage, name: string): Promise<HistoryEntry[]> {
-  const { items } = await stage.services.table.query<ActionItem>({
+  const { items } = await stage.stores.table.query<ActionItem>({
     KeyConditionExpression: 'pk = :pk',
     values: { ':pk': historyPartition(groupNamed(stage, name).group) },
     ScanIndexForward: false,
@@ -78,7 +78,7 @@ export async function groupHistory(stage: Stage, name: string): Promise<HistoryE
 }
 
 async function record(
-  { services: { table, clock }, operator }: Stage,
+  { stores: { table, clock }, operator }: Stage,
   group: string,
   { action, note }: Pick<HistoryEntry, 'action' | 'note'>,
 ): Promise<void> {

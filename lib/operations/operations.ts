@@ -1,6 +1,6 @@
 import type { Envelope } from '../core/envelope.ts';
 import type { Held, HeldStatus, HistoryEntry } from '../core/held.ts';
-import type { HeldSummary } from '../held/held-item.ts';
+import type { HeldSummary } from '../store/held/held-item.ts';
 import { edit } from './edit.ts';
 import { errorGroups } from './error-groups.ts';
 import { exportTickets } from './export.ts';

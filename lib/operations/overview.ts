@@ -1,10 +1,10 @@
-import { GetQueueAttributesCommand, QueueDoesNotExist } from '@aws-sdk/client-sqs';
+import { QueueDoesNotExist } from '@aws-sdk/client-sqs';
 import { type InTurn, takeTurns } from '../aws/take-turns.ts';
 import { InputError } from '../core/errors.ts';
-import type { GroupTopology, QueueTopology } from '../core/group-topology.ts';
 import type { HeldStatus } from '../core/held.ts';
-import { countHeld } from '../monitoring/held-count.ts';
-import { OUTBOX_GROUP } from '../outbox/outbox-ticket.ts';
+import { OUTBOX_GROUP } from '../core/held.ts';
+import { countHeld } from '../store/held/held-count.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
 import { groupStatus } from './group-control.ts';
 import type { Count, GroupOverview } from './operations.ts';
 import type { Stage } from './stage.ts';
@@ -23,10 +23,11 @@ export async function overview(stage: Stage): Promise<GroupOverview[]> {
 }
 
 async function overviewOf(stage: Stage, group: GroupTopology, inTurn: InTurn): Promise<GroupOverview> {
+  const queues = stage.stores.queues(group);
   const [status, queue, deadLetters, counts] = await Promise.all([
     groupStatus(stage, group.group),
-    inTurn(() => depthOf(stage, group.queue)),
-    inTurn(() => depthOf(stage, group.deadLetterQueue)),
+    inTurn(() => queues.depth('queue')),
+    inTurn(() => queues.depth('deadLetterQueue')),
     countsOf(stage, group.group),
   ]).catch((error) => {
     if (!(error instanceof QueueDoesNotExist)) throw error;
@@ -45,27 +46,11 @@ async function overviewOf(stage: Stage, group: GroupTopology, inTurn: InTurn): P
   };
 }
 
-async function depthOf(
-  { services, platform }: Stage,
-  queue: QueueTopology,
-): Promise<{ visible: number; hidden: number }> {
-  const { Attributes } = await services.sqs.send(
-    new GetQueueAttributesCommand({
-      QueueUrl: platform.resources.queueUrlPrefix + queue.name,
-      AttributeNames: ['ApproximateNumberOfMessages', 'ApproximateNumberOfMessagesNotVisible'],
-    }),
-  );
-  return {
-    visible: Number(Attributes?.ApproximateNumberOfMessages),
-    hidden: Number(Attributes?.ApproximateNumberOfMessagesNotVisible),
-  };
-}
-
 async function countsOf(
-  { services }: Stage,
+  { stores }: Stage,
   group: string,
 ): Promise<Pick<GroupOverview, 'open' | 'replaying' | 'parked'>> {
-  const count = (status: HeldStatus): Promise<Count> => countHeld(services.table, group, status, COUNT_LIMIT);
+  const count = (status: HeldStatus): Promise<Count> => countHeld(stores.table, group, status, COUNT_LIMIT);
   const [open, replaying, parked] = await Promise.all([count('open'), count('replaying'), count('parked')]);
   return { open, replaying, parked };
 }

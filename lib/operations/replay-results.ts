@@ -20,7 +20,7 @@ const WINDOW = 500;
 const POLL_MS = 500;
 
 export function watchResults(
-  { services: { held: store, clock } }: Stage,
+  { stores: { held: store, clock } }: Stage,
   run: ReplayRun,
   { signal, waitSeconds = 60 }: RunOptions,
   report: () => Promise<void>,

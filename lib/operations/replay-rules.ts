@@ -1,9 +1,9 @@
 import { formatSeconds, SECOND_MS } from '../core/duration.ts';
-import type { GroupTopology } from '../core/group-topology.ts';
 import type { Held } from '../core/held.ts';
+import { OUTBOX_GROUP } from '../core/held.ts';
 import { isExpired, type Marker } from '../core/marker.ts';
-import { OUTBOX_GROUP } from '../outbox/outbox-ticket.ts';
 import { deadLetterTopic } from '../rocketmq/dead-letters.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
 import type { ReplayRequest } from './operations.ts';
 import { groupNamed } from './requests.ts';
 import type { Stage } from './stage.ts';
@@ -19,7 +19,7 @@ interface ReplayContext {
 export async function riskOf(stage: Stage, held: Held, to?: ReplayRequest['to']): Promise<string | undefined> {
   // The broker refused it, so nobody has handled it.
   if (held.group === OUTBOX_GROUP) return undefined;
-  const { table, clock } = stage.services;
+  const { table, clock } = stage.stores;
   const found = held.failure?.marker && (await table.get<Marker>(held.failure.marker));
   const now = clock.now();
   const marker = found && !isExpired(found, now) ? found : undefined;

@@ -27,7 +27,7 @@ const receiptKey = (run: ReplayRun, { group, id }: TicketRef): ItemKey => ({
 });
 
 export async function storeRun(stage: Stage, request: ReplayRequest): Promise<ReplayRun> {
-  const { table, clock } = stage.services;
+  const { table, clock } = stage.stores;
   const now = clock.now();
   const run: ReplayRun = {
     // Sorts by time.
@@ -46,21 +46,21 @@ export async function storeRun(stage: Stage, request: ReplayRequest): Promise<Re
   return run;
 }
 
-export async function readRun({ services }: Stage, id: string): Promise<RunItem> {
-  const item = /^[\w-]{1,40}$/.test(id) ? await services.table.get<RunItem>(runKey(id)) : undefined;
-  if (item && services.clock.now() < (item.expiresAt ?? 0) * 1_000) return item;
+export async function readRun({ stores }: Stage, id: string): Promise<RunItem> {
+  const item = /^[\w-]{1,40}$/.test(id) ? await stores.table.get<RunItem>(runKey(id)) : undefined;
+  if (item && stores.clock.now() < (item.expiresAt ?? 0) * 1_000) return item;
   throw new InputError(`There is no replay "${id}". "splashdown dlq replays" lists them, for 30 days.`);
 }
 
 /** Whoever saves a run first after reading it has it, so two desks never work on one for more than a batch. */
-export async function saveRun({ services }: Stage, before: RunItem, run: ReplayRun, after?: string): Promise<RunItem> {
-  const item = stamp<RunItem>({ ...before, run: { ...run, updatedAt: services.clock.now() }, after });
-  if ((await services.table.write([services.table.swap(before, item)])).size === 0) return item;
+export async function saveRun({ stores }: Stage, before: RunItem, run: ReplayRun, after?: string): Promise<RunItem> {
+  const item = stamp<RunItem>({ ...before, run: { ...run, updatedAt: stores.clock.now() }, after });
+  if ((await stores.table.write([stores.table.swap(before, item)])).size === 0) return item;
   throw new InputError(`The replay ${run.id} was resumed from another desk, and goes on there.`);
 }
 
-export async function latestRuns({ services }: Stage): Promise<ReplayRun[]> {
-  const { items } = await services.table.query<RunItem>({
+export async function latestRuns({ stores }: Stage): Promise<ReplayRun[]> {
+  const { items } = await stores.table.query<RunItem>({
     KeyConditionExpression: 'pk = :pk',
     values: { ':pk': runKey('').pk },
     ScanIndexForward: false,
@@ -71,18 +71,18 @@ export async function latestRuns({ services }: Stage): Promise<ReplayRun[]> {
 }
 
 /** It fails if the run has sent this ticket before. */
-export function receiptWrite({ services }: Stage, run: ReplayRun, { group, id }: TicketRef): Write {
+export function receiptWrite({ stores }: Stage, run: ReplayRun, { group, id }: TicketRef): Write {
   const ticket = { group, id };
   const expiresAt = expiryAfter(run.startedAt, RETENTION);
-  return services.table.swap(undefined, stamp<Receipt>({ ...receiptKey(run, ticket), ticket, expiresAt }));
+  return stores.table.swap(undefined, stamp<Receipt>({ ...receiptKey(run, ticket), ticket, expiresAt }));
 }
 
-export async function hasReceipt({ services }: Stage, run: ReplayRun, ticket: TicketRef): Promise<boolean> {
-  return (await services.table.get(receiptKey(run, ticket))) !== undefined;
+export async function hasReceipt({ stores }: Stage, run: ReplayRun, ticket: TicketRef): Promise<boolean> {
+  return (await stores.table.get(receiptKey(run, ticket))) !== undefined;
 }
 
-export async function* sentTickets({ services }: Stage, run: ReplayRun): AsyncGenerator<TicketRef> {
-  const receipts = services.table.queryAll<Receipt>({
+export async function* sentTickets({ stores }: Stage, run: ReplayRun): AsyncGenerator<TicketRef> {
+  const receipts = stores.table.queryAll<Receipt>({
     KeyConditionExpression: 'pk = :pk',
     values: { ':pk': receiptPartition(run.id) },
     ConsistentRead: true,

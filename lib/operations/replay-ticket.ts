@@ -1,8 +1,8 @@
 import { digest } from '../core/digest.ts';
 import type { Held } from '../core/held.ts';
+import { OUTBOX_GROUP } from '../core/held.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
-import { createOutbox } from '../outbox/outbox.ts';
-import { OUTBOX_GROUP } from '../outbox/outbox-ticket.ts';
+import { createOutbox } from '../store/outbox/outbox.ts';
 import type { Write } from '../store/writer.ts';
 import type { ReplayRun, TicketRef } from './operations.ts';
 import { riskOf } from './replay-rules.ts';
@@ -25,7 +25,7 @@ export type Verdict = Replayable | { skipped: string; unconfirmed?: boolean };
 /** Whether a run would replay a ticket now. The dry run and the real one both ask here. */
 export async function judge(stage: Stage, { request, startedAt }: Run, { group, id }: TicketRef): Promise<Verdict> {
   const { selection, to, confirmed } = request;
-  const held = await stage.services.held.get(group, id);
+  const held = await stage.stores.held.get(group, id);
   if (!held) return { skipped: GONE };
   const skipped = unlessStatus(held, 'open') ?? leftSelection(held, selection);
   if (skipped) return { skipped };
@@ -50,7 +50,7 @@ async function send(stage: Stage, run: ReplayRun, { held: judged, copy }: Replay
   const { confirmed = false } = run.request;
   const publishing = await outboxWrites(stage, { held: judged, copy });
   // One for each ticket: the marker refuses a second attempt under one ID, and two tickets can share a key.
-  const replay = { id: digest(run.id, judged.id), at: stage.services.clock.now(), confirmed };
+  const replay = { id: digest(run.id, judged.id), at: stage.stores.clock.now(), confirmed };
   const note = `to the ${publishing.length > 0 ? 'topic' : 'group'}${confirmed ? ', confirmed' : ''}, in replay ${run.id}`;
   const start = (held: Held): Held | string =>
     unlessStatus(held, 'open') ??
@@ -60,8 +60,8 @@ async function send(stage: Stage, run: ReplayRun, { held: judged, copy }: Replay
 }
 
 /** The relay does the sending, so an operator needs no path to the broker. */
-async function outboxWrites({ services }: Stage, { held, copy }: Replayable): Promise<Write[]> {
-  const outbox = createOutbox(services);
+async function outboxWrites({ stores }: Stage, { held, copy }: Replayable): Promise<Write[]> {
+  const outbox = createOutbox(stores);
   if (held.group === OUTBOX_GROUP) return outbox.replayWrites(held);
   return copy ? (await outbox.prepare([copy], { source: 'replay', site: held.envelope.site })).writes : [];
 }

@@ -1,5 +1,5 @@
 import { SECOND_MS } from '../core/duration.ts';
-import { validate } from '../core/validation.ts';
+import { validate } from '../topology/validation.ts';
 import { groupStatus } from './group-control.ts';
 import type { ReplayPlan, ReplayRequest, ReplayRun, RunOptions } from './operations.ts';
 import { watchResults } from './replay-results.ts';
@@ -20,7 +20,7 @@ function checked(stage: Stage, given: ReplayRequest): ReplayRequest {
 }
 
 export async function planReplay(stage: Stage, given: ReplayRequest): Promise<ReplayPlan> {
-  const run = { request: checked(stage, given), startedAt: stage.services.clock.now() };
+  const run = { request: checked(stage, given), startedAt: stage.stores.clock.now() };
   const { selection, count = Number.POSITIVE_INFINITY } = run.request;
   const plan: Omit<ReplayPlan, 'stopped'> = { count: 0, sample: [], skipped: {}, unconfirmed: 0 };
   const groups = new Set<string>();
@@ -45,7 +45,7 @@ export async function createReplay(stage: Stage, given: ReplayRequest): Promise<
 }
 
 export async function runReplay(stage: Stage, id: string, options: RunOptions = {}): Promise<ReplayRun> {
-  const { clock } = stage.services;
+  const { clock } = stage.stores;
   const { signal, onProgress } = options;
   let item = await readRun(stage, id);
   let { after } = item;

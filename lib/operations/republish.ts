@@ -1,9 +1,9 @@
+import { encodeMessage } from '../core/encode-message.ts';
 import { InputError } from '../core/errors.ts';
 import type { Held } from '../core/held.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
 import { REPLAY_PROPERTY, replayMark } from '../core/replay-mark.ts';
-import { encodeMessage } from '../outbox/encode-message.ts';
-import { RESERVED_PROPERTIES } from '../outbox/reserved-names.ts';
+import { RESERVED_PROPERTIES } from '../core/reserved-names.ts';
 import { groupNamed } from './requests.ts';
 import type { Stage } from './stage.ts';
 
@@ -19,10 +19,10 @@ export async function topicCopy(stage: Stage, { group, envelope, edited }: Held)
   const { body, bodyDigest } = edited ?? envelope;
   const own = Object.entries(envelope.properties).filter(([name]) => !RESERVED_PROPERTIES.has(name));
   const properties = { ...Object.fromEntries(own), [REPLAY_PROPERTY]: replayMark(group, { topic, tag, bodyDigest }) };
-  const bytes = await stage.services.bodies.read(body);
+  const bytes = await stage.stores.bodies.read(body);
   try {
     const message = { topic, tag, key: keys, properties, messageGroup, deliverAt, body: bytes };
-    return encodeMessage(message, stage.services.clock.now());
+    return encodeMessage(message, stage.stores.clock.now());
   } catch (error) {
     if (error instanceof InputError) return `The broker would refuse it. ${error.message}`;
     throw error;

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { InputError } from '../core/errors.ts';
-import type { GroupTopology } from '../core/group-topology.ts';
-import { options } from '../core/validation.ts';
-import { OUTBOX_GROUP } from '../outbox/outbox-ticket.ts';
+import { OUTBOX_GROUP } from '../core/held.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
+import { options } from '../topology/validation.ts';
 import type { Stage } from './stage.ts';
 
 export const STATUSES = ['open', 'replaying', 'resolved', 'discarded', 'parked', 'released'] as const;

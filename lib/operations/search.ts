@@ -1,5 +1,5 @@
 import type { Held } from '../core/held.ts';
-import { searchPartition, toHeldItem } from '../held/held-item.ts';
+import { searchPartition, toHeldItem } from '../store/held/held-item.ts';
 import type { TicketSummary } from './operations.ts';
 import { ticketGroups, ticketId } from './requests.ts';
 import type { Stage } from './stage.ts';
@@ -11,12 +11,12 @@ const PARTITION_KEYS = { byKey: 'keyPk', byMessageId: 'messageIdPk' };
 export const summaryOf = (held: Held): TicketSummary => withoutChore(toHeldItem(held, held.heldAt).summary);
 
 export async function lookUp(
-  { services }: Stage,
+  { stores }: Stage,
   index: keyof typeof PARTITION_KEYS,
   group: string,
   text: string,
 ): Promise<TicketSummary[]> {
-  const { items } = await services.table.query<IndexEntry>({
+  const { items } = await stores.table.query<IndexEntry>({
     IndexName: index,
     KeyConditionExpression: `${PARTITION_KEYS[index]} = :pk`,
     values: { ':pk': searchPartition(group, text) },
@@ -28,7 +28,7 @@ export async function lookUp(
 
 export async function search(stage: Stage, text: string, name?: string): Promise<TicketSummary[]> {
   const byId = async (group: string): Promise<TicketSummary[]> => {
-    const held = ticketId.safeParse(text).success ? await stage.services.held.get(group, text) : undefined;
+    const held = ticketId.safeParse(text).success ? await stage.stores.held.get(group, text) : undefined;
     return held ? [summaryOf(held)] : [];
   };
   const searches = ticketGroups(stage, name).flatMap((group) => [

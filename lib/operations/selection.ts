@@ -1,5 +1,5 @@
 import type { Held } from '../core/held.ts';
-import { sortable } from '../held/held-item.ts';
+import { sortable } from '../store/held/held-item.ts';
 import type { Selection, Skipped, TicketRef } from './operations.ts';
 import { ticketGroups } from './requests.ts';
 import { summaryOf } from './search.ts';

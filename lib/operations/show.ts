@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import type { StoredBody } from '../core/envelope.ts';
 import { InputError } from '../core/errors.ts';
 import { type Held, isClosed } from '../core/held.ts';
-import { validate } from '../core/validation.ts';
+import { validate } from '../topology/validation.ts';
 import type { Body, TicketDetail, TicketRef } from './operations.ts';
 import { riskOf } from './replay-rules.ts';
 import { ticketSchema } from './requests.ts';
@@ -15,14 +15,14 @@ const LINE_LIMIT = 50;
 export async function readTicket(stage: Stage, ticket: TicketRef): Promise<Held> {
   const { group, id } = validate('The ticket', ticketSchema, ticket);
   refuseUnknownGroups(stage, { tickets: [ticket] });
-  const held = await stage.services.held.get(group, id);
+  const held = await stage.stores.held.get(group, id);
   if (held) return held;
   throw new InputError(`${group} has no ticket ${id}. A closed ticket is removed after 30 days.`);
 }
 
-export async function readBody({ services }: Stage, stored: StoredBody): Promise<Body> {
+export async function readBody({ stores }: Stage, stored: StoredBody): Promise<Body> {
   if (!('s3' in stored)) return stored;
-  const bytes = Buffer.from(await services.bodies.read(stored));
+  const bytes = Buffer.from(await stores.bodies.read(stored));
   return isUtf8(bytes) ? { text: bytes.toString() } : { base64: bytes.toString('base64') };
 }
 
@@ -40,14 +40,14 @@ export async function show(stage: Stage, ticket: TicketRef): Promise<TicketDetai
   return { ...rest, summary: summaryOf(held), message, body, editedBody, risk, line };
 }
 
-async function lineOf({ services }: Stage, { group, inLine, envelope }: Held): Promise<TicketDetail['line']> {
+async function lineOf({ stores }: Stage, { group, inLine, envelope }: Held): Promise<TicketDetail['line']> {
   const { orderKey } = envelope;
   if (!inLine || orderKey === undefined) return undefined;
   const [gate, ids] = await Promise.all([
-    services.gates.get(group, orderKey),
-    services.held.line(group, orderKey, LINE_LIMIT + 1),
+    stores.gates.get(group, orderKey),
+    stores.held.line(group, orderKey, LINE_LIMIT + 1),
   ]);
-  const records = await Promise.all(ids.slice(0, LINE_LIMIT).map((id) => services.held.get(group, id)));
+  const records = await Promise.all(ids.slice(0, LINE_LIMIT).map((id) => stores.held.get(group, id)));
   const messages = records.flatMap((held) => (held ? [summaryOf(held)] : []));
   return { orderKey, holder: gate?.holder, messages, more: ids.length > LINE_LIMIT };
 }

@@ -1,7 +1,7 @@
 import type { Platform } from '../aws/platform.ts';
-import type { Topology } from '../core/topology.ts';
 import type { LoadedConsumer } from '../project/project.ts';
-import type { Services } from '../store/services.ts';
+import type { Stores } from '../store/stores.ts';
+import type { Topology } from '../topology/topology.ts';
 
 /** A deployed stage or a local run, as an operator reaches it. */
 export interface Stage {
@@ -9,7 +9,7 @@ export interface Stage {
   /** The project's consumer files, whose schemas check an edited body. */
   consumers: readonly LoadedConsumer[];
   platform: Omit<Platform, 'exit'>;
-  services: Services;
+  stores: Stores;
   /** Who the history says did it. */
   operator: string;
 }

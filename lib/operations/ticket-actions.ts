@@ -1,9 +1,8 @@
-import { awaitsCompensation, type Held, recorded } from '../core/held.ts';
-import { validate } from '../core/validation.ts';
-import type { Nudge } from '../held/due.ts';
-import { nudgeFor } from '../held/held-item.ts';
-import { OUTBOX_GROUP } from '../outbox/outbox-ticket.ts';
+import { awaitsCompensation, type Held, OUTBOX_GROUP, recorded } from '../core/held.ts';
+import type { Nudge } from '../store/due.ts';
+import { nudgeFor } from '../store/held/held-item.ts';
 import type { Write } from '../store/writer.ts';
+import { validate } from '../topology/validation.ts';
 import type { BulkResult, Selection, TicketRef } from './operations.ts';
 import { groupNamed, noteSchema, selectionSchema } from './requests.ts';
 import { allEnded, asOf, countSkip, GONE, inBatches, leftSelection, selected } from './selection.ts';
@@ -21,8 +20,8 @@ export function unlessStatus({ status }: Held, needed: Held['status']): string |
   return status === needed ? undefined : `It is ${status}, not ${needed}.`;
 }
 
-export function signed({ operator, services }: Stage, held: Held, action: string, note?: string): Held {
-  return recorded(held, { at: services.clock.now(), by: operator, action, note });
+export function signed({ operator, stores }: Stage, held: Held, action: string, note?: string): Held {
+  return recorded(held, { at: stores.clock.now(), by: operator, action, note });
 }
 
 /** Changes a ticket by compare-and-swap, and tells its consumer. The sweep repeats a nudge that is lost. */
@@ -40,10 +39,10 @@ export async function act(stage: Stage, { group, id }: TicketRef, action: Action
     else nudge = after.status === before?.status ? undefined : nudgeFor(after);
     return after;
   };
-  const { result } = await stage.services.held.update(group, id, change, also);
+  const { result } = await stage.stores.held.update(group, id, change, also);
   if (result !== 'written') return result === 'vetoed' ? result : { skipped };
   // An outbox ticket has no queue: the relay learns of it from the table's stream.
-  if (nudge && group !== OUTBOX_GROUP) await stage.services.queues(groupNamed(stage, group)).nudge(nudge);
+  if (nudge && group !== OUTBOX_GROUP) await stage.stores.queues(groupNamed(stage, group)).nudge(nudge);
   return 'changed';
 }
 
@@ -81,7 +80,7 @@ async function actOnEach(stage: Stage, given: Selection, status: Held['status'],
   const checked = validate('The selection', selectionSchema, given);
   const selection = asOf(
     'filter' in checked ? { filter: { ...checked.filter, status: checked.filter.status ?? status } } : checked,
-    stage.services.clock.now(),
+    stage.stores.clock.now(),
   );
   const guarded: Action = (held) => unlessStatus(held, status) ?? leftSelection(held, selection) ?? action(held);
   const result: BulkResult = { changed: 0, skipped: {} };

@@ -1,8 +1,8 @@
 import type { HeldStatus } from '../core/held.ts';
-import { validate } from '../core/validation.ts';
-import { SHARDS } from '../held/due.ts';
-import { type HeldSummary, listPartition, sortable } from '../held/held-item.ts';
+import { SHARDS } from '../store/due.ts';
+import { type HeldSummary, listPartition, sortable } from '../store/held/held-item.ts';
 import type { Query } from '../store/state-table.ts';
+import { validate } from '../topology/validation.ts';
 import type { TicketFilter, TicketPage, TicketSummary } from './operations.ts';
 import { filterSchema, pageSchema, ticketGroups } from './requests.ts';
 import type { Stage } from './stage.ts';
@@ -38,7 +38,7 @@ export async function* walkTickets(stage: Stage, filter: TicketFilter, walk: Wal
   const streams = ticketGroups(stage, filter.group)
     .flatMap((group) => partitionsOf(group, filter.status ?? 'open'))
     .flatMap((partition) => queryFor(partition, filter, walk) ?? [])
-    .map((query) => stage.services.table.queryAll<IndexEntry>(query));
+    .map((query) => stage.stores.table.queryAll<IndexEntry>(query));
 
   const headOf = async (stream: AsyncGenerator<IndexEntry>): Promise<Head[]> => {
     const { done, value } = await stream.next();

@@ -27,7 +27,7 @@ export async function trace(stage: Stage, key: string): Promise<TraceEvent[]> {
 }
 
 async function traceGroup(stage: Stage, group: string, key: string): Promise<TraceEvent[]> {
-  const { table, held: store } = stage.services;
+  const { table, held: store } = stage.stores;
   const [{ items: markers }, indexed] = await Promise.all([
     table.query<Marker>({
       KeyConditionExpression: 'pk = :pk',

@@ -1,6 +1,6 @@
 import type { Resources } from '../aws/platform.ts';
-import type { BrokerSettings } from '../core/settings.ts';
-import type { Topology } from '../core/topology.ts';
+import type { BrokerSettings } from '../topology/settings.ts';
+import type { Topology } from '../topology/topology.ts';
 
 /** Holds a producer's settings, as JSON. */
 export const PRODUCER_VARIABLE = 'SPLASHDOWN_PRODUCER';

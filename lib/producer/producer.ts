@@ -1,14 +1,14 @@
-import { createBodyStore } from '../aws/body-store.ts';
+import { createLog } from '../aws/log.ts';
 import type { Platform } from '../aws/platform.ts';
 import { type Duration, toSeconds } from '../core/duration.ts';
+import { encodeMessage } from '../core/encode-message.ts';
 import { InputError } from '../core/errors.ts';
 import type { EncodedMessage, OutgoingMessage } from '../core/outgoing-message.ts';
-import { createLog } from '../monitoring/log.ts';
-import { encodeMessage } from '../outbox/encode-message.ts';
-import { createOutbox } from '../outbox/outbox.ts';
-import { createOutcomes } from '../outbox/outcomes.ts';
 import { hasProblem } from '../rocketmq/broker-error.ts';
 import { connectionTo } from '../rocketmq/connection.ts';
+import { createBodyStore } from '../store/body-store.ts';
+import { createOutbox } from '../store/outbox/outbox.ts';
+import { createOutcomes } from '../store/outbox/outcomes.ts';
 import { openStateTable } from '../store/state-table.ts';
 import { type DocumentWrite, fromDocumentWrite, toDocumentWrite } from './document-writes.ts';
 import type { ProducerSettings } from './producer-settings.ts';
@@ -43,9 +43,9 @@ export function producerOn(
 ): Producer {
   const { clock } = platform;
   const log = createLog(platform.write, clock);
-  const services = { table: openStateTable(platform), bodies: createBodyStore(platform), clock, log };
-  const outbox = createOutbox(services);
-  const outcomes = createOutcomes(services);
+  const stores = { table: openStateTable(platform), bodies: createBodyStore(platform), clock, log };
+  const outbox = createOutbox(stores);
+  const outcomes = createOutcomes(stores);
   const connection = connectionTo(broker, platform.readSecret);
   const timeoutMs = toSeconds(timeout) * 1_000;
   const encode = (message: OutgoingMessage): EncodedMessage => encodeMessage(message, clock.now());
@@ -53,7 +53,7 @@ export function producerOn(
   // The RocketMQ client is loaded on first use, so a producer that only writes to the outbox does without it.
   const senders = createTopicSenders(
     async (topic) =>
-      (await import('../outbox/stage-sender.ts')).openStageSender(services, transactionalTopics, connection, topic),
+      (await import('../rocketmq/stage-sender.ts')).openStageSender(outcomes, transactionalTopics, connection, topic),
     clock,
     timeoutMs,
   );
@@ -65,7 +65,7 @@ export function producerOn(
 
   async function leaveToRelay(message: EncodedMessage, reason: string): Promise<SendResult> {
     const { writes } = await outbox.prepare([message], { source });
-    await services.table.write(writes);
+    await stores.table.write(writes);
     log.warn('A message went to the outbox', { topic: message.topic, keys: message.key, reason });
     return { via: 'outbox', reason };
   }
@@ -100,7 +100,7 @@ export function producerOn(
         throw new InputError('A transactional message has no messageGroup and no deliverAt. Use outbox() for those.');
       }
       const marshalled = writes.map((write, at) => fromDocumentWrite(write, `writes[${at}]`));
-      return sendInTransaction({ ...services, source, outbox, outcomes, halfSenders }, message, marshalled);
+      return sendInTransaction({ ...stores, source, outbox, outcomes, halfSenders }, message, marshalled);
     },
 
     close: async () => void (await Promise.all([senders.close(), halfSenders.close()])),

@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
 import { MINUTE_MS } from '../core/duration.ts';
-import type { EncodedMessage } from '../core/outgoing-message.ts';
-import type { Outbox, Prepared } from '../outbox/outbox.ts';
-import type { Outcomes, PublisherServices } from '../outbox/outcomes.ts';
-import type { HalfMessage, HalfSender } from '../rocketmq/transactions.ts';
+import type { EncodedMessage, HalfMessage } from '../core/outgoing-message.ts';
+import type { HalfSender } from '../rocketmq/transactions.ts';
+import type { Outbox, Prepared } from '../store/outbox/outbox.ts';
+import type { Outcomes, PublisherStores } from '../store/outbox/outcomes.ts';
 import type { Write } from '../store/writer.ts';
 import type { TopicSenders } from './topic-senders.ts';
 
-export interface TransactionServices extends PublisherServices {
+export interface TransactionServices extends PublisherStores {
   source: string;
   outbox: Outbox;
   outcomes: Outcomes;
@@ -20,18 +20,18 @@ const STANDBY_MS = 15 * MINUTE_MS;
 
 /** Half message, local transaction, commit. Wherever the process dies, the recorded outcome decides. */
 export async function sendInTransaction(
-  services: TransactionServices,
+  stores: TransactionServices,
   message: EncodedMessage,
   writes: readonly Write[],
 ): Promise<{ messageId: string }> {
-  const { outbox, outcomes, clock, log, source } = services;
+  const { outbox, outcomes, clock, log, source } = stores;
   const standby = await outbox.prepare([message], { source, notBefore: clock.now() + STANDBY_MS });
-  const { id, half } = await services.halfSenders.withRetries(message.topic, async ({ sendHalf }) => {
+  const { id, half } = await stores.halfSenders.withRetries(message.topic, async ({ sendHalf }) => {
     // New for each try, so that a half message whose answer was lost is rolled back.
     const id = randomUUID();
     return { id, half: await sendHalf(outcomes.marked(message, id)) };
   });
-  await commitLocally(services, id, half, writes, standby);
+  await commitLocally(stores, id, half, writes, standby);
   try {
     await half.end('committed');
     await outcomes.dismiss(standby.row);

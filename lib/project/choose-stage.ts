@@ -1,5 +1,5 @@
 import { InputError } from '../core/errors.ts';
-import type { Settings } from '../core/settings.ts';
+import type { Settings } from '../topology/settings.ts';
 
 /** The stage that was named, or else the only one, or else `dev`. */
 export function chooseStage({ stages }: Settings, named?: string): string {

@@ -10,7 +10,7 @@ export const runsFromSource: boolean = extension === '.ts';
 /** The folder with Splashdown's own package.json. */
 export const packageRoot: string = join(codeRoot, runsFromSource ? '.' : '..');
 
-/** One of Splashdown's modules by its source path, such as `functions/bridge.ts`. Installed, it is in `dist/`. */
+/** One of Splashdown's modules by its source path, such as `functions/pipeline/bridge.ts`. Installed, it is in `dist/`. */
 export function packageModule(source: string): string {
   return join(codeRoot, source.replace(/\.tsx?$/, runsFromSource ? '$&' : '.js'));
 }

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { dirname, join, relative, resolve, sep } from 'node:path';
-import type { Consumer } from '../consumer/definition.ts';
 import { InputError } from '../core/errors.ts';
-import { type Settings, settingsSchema } from '../core/settings.ts';
-import { SETTINGS_FILE } from '../core/topology.ts';
-import { validate } from '../core/validation.ts';
+import type { Consumer } from '../lambda/consumer/definition.ts';
+import { type Settings, settingsSchema } from '../topology/settings.ts';
+import { SETTINGS_FILE } from '../topology/topology.ts';
+import { validate } from '../topology/validation.ts';
 import { importSource } from './import-source.ts';
 
 export const CONSUMERS_FOLDER = 'functions/consumers';

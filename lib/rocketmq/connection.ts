@@ -1,6 +1,6 @@
 import type { Platform } from '../aws/platform.ts';
 import { InputError } from '../core/errors.ts';
-import type { BrokerSettings } from '../core/settings.ts';
+import type { BrokerSettings } from '../topology/settings.ts';
 
 export interface BrokerSecrets {
   credentials?: { accessKey: string; accessSecret: string };

@@ -1,5 +1,5 @@
 import type { BrokerMessage } from '../core/envelope.ts';
-import type { Subscription } from '../core/subscription.ts';
+import type { Subscription } from '../topology/subscription.ts';
 
 /** A message that is hidden from the rest of its group until it is acknowledged or its time is up. */
 export interface Delivery {

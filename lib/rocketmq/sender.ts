@@ -1,7 +1,7 @@
 import { randomBytes, randomInt } from 'node:crypto';
 import { MessageIdFactory, type MessageQueue, Producer, PublishingMessage } from 'rocketmq-client-nodejs';
 import { calculateStringSipHash24 } from 'rocketmq-client-nodejs/dist/util/index.js';
-import type { OutgoingMessage } from '../core/outgoing-message.ts';
+import type { MessageToSend } from '../core/outgoing-message.ts';
 import { BrokerError } from './broker-error.ts';
 import type { Connection } from './connection.ts';
 import { checkStatus } from './explain.ts';
@@ -9,9 +9,6 @@ import type { Link, LinkOptions } from './link.ts';
 import { type Definition, type Service, service } from './protocol.ts';
 import { masterQueues } from './route.ts';
 import { openSession, type Session } from './session.ts';
-
-/** The topic is the sender's. */
-export type MessageToSend = Omit<OutgoingMessage, 'topic' | 'body'> & { body: Uint8Array };
 
 /** Sends to one topic. Open it in the invocation that uses it, since the proxy forgets a frozen client. */
 export interface Sender {

@@ -1,17 +1,11 @@
+import type { HalfMessage, MessageToSend } from '../core/outgoing-message.ts';
 import type { Connection } from './connection.ts';
 import type { Link } from './link.ts';
 import { definition, service } from './protocol.ts';
-import { type MessageToSend, openProducer } from './sender.ts';
+import { openProducer } from './sender.ts';
 import { resource } from './session.ts';
 
 const { TransactionResolution, TransactionSource } = definition;
-
-/** A message that the broker holds, and shows to no consumer until it is committed. */
-export interface HalfMessage {
-  messageId: string;
-  properties: Record<string, string>;
-  end(outcome: 'committed' | 'rolled-back'): Promise<void>;
-}
 
 export interface HalfSender {
   sendHalf(message: MessageToSend): Promise<HalfMessage>;

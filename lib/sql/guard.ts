@@ -1,8 +1,8 @@
-import type { Context } from '../consumer/context.ts';
 import { type Duration, toSeconds } from '../core/duration.ts';
 import { clip } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
 import { RUN_LINK, type RunLink } from '../core/run-link.ts';
+import type { Context } from '../lambda/consumer/context.ts';
 import type { Driver, GuardRow } from './driver.ts';
 import { guardedTransaction } from './guarded-transaction.ts';
 import { noteLostStatement } from './partial-work.ts';

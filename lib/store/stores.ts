@@ -1,13 +1,13 @@
-import { type BodyStore, createBodyStore } from '../aws/body-store.ts';
+import { createLog, type Log } from '../aws/log.ts';
 import type { Platform } from '../aws/platform.ts';
-import type { Queues } from '../aws/queues.ts';
 import type { Clock } from '../core/clock.ts';
-import type { GroupTopology } from '../core/group-topology.ts';
-import { createGates, type Gates } from '../held/gates.ts';
-import { type GroupQueues, groupQueues } from '../held/group-queues.ts';
-import { createHeldStore, type HeldStore } from '../held/held-store.ts';
-import { createLog, type Log } from '../monitoring/log.ts';
-import { createGroupStateStore, type GroupStateStore } from '../supervisor/group-state-store.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
+import { type BodyStore, createBodyStore } from './body-store.ts';
+import { type GroupQueues, groupQueues } from './group-queues.ts';
+import { createGroupStateStore, type GroupStateStore } from './group-state-store.ts';
+import { createGates, type Gates } from './held/gates.ts';
+import { createHeldStore, type HeldStore } from './held/held-store.ts';
+import type { Queues } from './queues.ts';
 import { openStateTable, type StateTable } from './state-table.ts';
 
 export type StorePlatform = Pick<Platform, 'aws' | 'clock' | 'resources' | 'write'>;
@@ -31,7 +31,7 @@ export function createStores(platform: StorePlatform): Stores {
   let opened: Promise<Queues> | undefined;
   // Loaded on first use: a consumer whose messages all succeed never calls SQS.
   const queues = (): Promise<Queues> =>
-    (opened ??= import('../aws/queues.ts').then(({ openQueues }) => openQueues(platform)));
+    (opened ??= import('./queues.ts').then(({ openQueues }) => openQueues(platform)));
   return {
     clock,
     log: createLog(platform.write, clock),

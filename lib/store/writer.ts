@@ -14,13 +14,13 @@ import type { Attributes } from './marshalling.ts';
 export type Write = TransactWriteItem;
 
 /** The writes whose condition failed, each with the item that was in its way. Empty when all was written. */
-export type Refusals = Map<Write, Attributes | undefined>;
+export type UnmetConditions = Map<Write, Attributes | undefined>;
 
 export interface Writer {
   /** Applies all of the writes or none. It is retried while an item is busy. */
-  write(writes: Write[]): Promise<Refusals>;
+  write(writes: Write[]): Promise<UnmetConditions>;
   /** The same, but a busy item is an error at once. */
-  writeOnce(writes: Write[]): Promise<Refusals>;
+  writeOnce(writes: Write[]): Promise<UnmetConditions>;
 }
 
 const BUSY_RETRIES = 8;
@@ -30,20 +30,20 @@ const THROTTLES = ['ThrottlingException', 'ProvisionedThroughputExceededExceptio
 const REJECTIONS = ['ValidationException', 'ResourceNotFoundException', 'AccessDeniedException'];
 
 export function createWriter(client: DynamoDBClient, clock: Clock, stateTable: string): Writer {
-  async function writeOnce(writes: Write[]): Promise<Refusals> {
+  async function writeOnce(writes: Write[]): Promise<UnmetConditions> {
     try {
       await send(client, writes);
       return new Map();
     } catch (error) {
-      const refusals = refusalsIn(error, writes);
+      const unmet = unmetIn(error, writes);
       // The SDK retries a write whose response was lost, and the retry fails against that write.
-      const ours = [...refusals].some(
+      const ours = [...unmet].some(
         ([{ Put }, found]) => Put?.TableName === stateTable && found?.token?.S === (Put.Item?.token?.S ?? null),
       );
       if (ours) return new Map();
-      // A busy item's condition was not tested, so the refusals may be only some of them.
-      if (refusals.size === 0 || isBusy(error)) throw error;
-      return refusals;
+      // A busy item's condition was not tested, so more may be unmet than these.
+      if (unmet.size === 0 || isBusy(error)) throw error;
+      return unmet;
     }
   }
   return {
@@ -70,7 +70,7 @@ function send(client: DynamoDBClient, writes: Write[]): Promise<unknown> {
   return client.send(new TransactWriteItemsCommand({ TransactItems: writes }));
 }
 
-function refusalsIn(error: unknown, writes: Write[]): Refusals {
+function unmetIn(error: unknown, writes: Write[]): UnmetConditions {
   if (error instanceof ConditionalCheckFailedException) return new Map(writes.map((write) => [write, error.Item]));
   const reasons = (error instanceof TransactionCanceledException && error.CancellationReasons) || [];
   return new Map(

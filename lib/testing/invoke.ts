@@ -1,10 +1,9 @@
-import type { Consumer } from '../consumer/definition.ts';
 import type { Duration } from '../core/duration.ts';
 import { InputError } from '../core/errors.ts';
 import type { Held } from '../core/held.ts';
 import { toJsonBody } from '../core/json-format.ts';
 import type { Failure } from '../core/queue-message.ts';
-import { SETTINGS_FILE } from '../core/topology.ts';
+import type { Consumer } from '../lambda/consumer/definition.ts';
 import { chooseTag, type InputMessage, payloadBody, toInputMessage } from '../local/input-message.ts';
 import { invokeGroup } from '../local/invoke.ts';
 import { prepareLocally } from '../local/local-project.ts';
@@ -12,6 +11,7 @@ import type { RunReport } from '../local/run-report.ts';
 import { stayLocal } from '../local/stay-local.ts';
 import { loadGroup } from '../project/load-group.ts';
 import { type LoadedConsumer, loadProject, type Project } from '../project/project.ts';
+import { SETTINGS_FILE } from '../topology/topology.ts';
 
 export interface TestMessage {
   /** The default is `tag` of the options, or that of the only route. */

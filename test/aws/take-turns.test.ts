@@ -7,7 +7,7 @@ import { BOUNDED_REQUESTS } from '../../lib/aws/platform.ts';
 import { systemClock } from '../../lib/core/clock.ts';
 import { overview } from '../../lib/operations/overview.ts';
 import type { Stage } from '../../lib/operations/stage.ts';
-import { createServices } from '../../lib/store/services.ts';
+import { createStores } from '../../lib/store/stores.ts';
 import { latch, points } from '../support/groups.ts';
 import { topologyFor } from '../support/harness.ts';
 
@@ -31,7 +31,7 @@ async function stageThatWaits(ready: () => Promise<unknown>, requestTimeout: num
     write() {},
   };
   const { topology } = topologyFor(GROUPS.map((group) => points({ group })));
-  return { platform, topology, services: createServices(platform) } as Stage;
+  return { platform, topology, stores: createStores(platform) } as Stage;
 }
 
 test('many groups are read although every socket is busy for longer than connecting may take', async () => {
@@ -44,7 +44,7 @@ test('many groups are read although every socket is busy for longer than connect
 
 test('reads that wait fail with the one that timed out, and later reads are sent', async () => {
   const outage = latch();
-  const { table } = (await stageThatWaits(() => outage.opened, 1_000)).services;
+  const { table } = (await stageThatWaits(() => outage.opened, 1_000)).stores;
   const read = () => table.query({ KeyConditionExpression: 'pk = :pk', values: { ':pk': 'a' } });
   const errors = await Promise.all(Array.from({ length: 200 }, () => read().catch((error) => error)));
   expect(errors).toMatchObject(errors.map(() => ({ name: 'TimeoutError' })));

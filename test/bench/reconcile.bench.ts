@@ -8,10 +8,10 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { systemClock } from '../../lib/core/clock.ts';
 import { intercept } from '../../lib/local/aws/intercept.ts';
+import { checkKeys } from '../../lib/operations/reconcile/checked-keys.ts';
+import { reconcile } from '../../lib/operations/reconcile/reconcile.ts';
 import type { Stage } from '../../lib/operations/stage.ts';
-import { checkKeys } from '../../lib/reconcile/checked-keys.ts';
-import { reconcile } from '../../lib/reconcile/reconcile.ts';
-import { createServices } from '../../lib/store/services.ts';
+import { createStores } from '../../lib/store/stores.ts';
 import type { Benchmark } from './benchmark.ts';
 
 /** RECONCILE_KEYS=100000 npm run bench -- reconcile */
@@ -39,7 +39,7 @@ const platform = {
   resources: { stateTable: 'state' },
   write() {},
 } as unknown as Stage['platform'];
-const stage = { services: createServices(platform), topology: { groups: [SCOPE] } } as Stage;
+const stage = { stores: createStores(platform), topology: { groups: [SCOPE] } } as Stage;
 
 function* rows(count: number) {
   yield 'customer,order_id\n';

@@ -1,16 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { BatchWriteItemCommand } from '@aws-sdk/client-dynamodb';
 import * as z from 'zod';
-import { consumer } from '../../lib/consumer/definition.ts';
 import { systemClock } from '../../lib/core/clock.ts';
-import { settingsSchema } from '../../lib/core/settings.ts';
-import { deriveTopology } from '../../lib/core/topology.ts';
+import { encodeMessage } from '../../lib/core/encode-message.ts';
+import { consumer } from '../../lib/lambda/consumer/definition.ts';
 import { startEmbeddedAws } from '../../lib/local/aws/embedded-aws.ts';
 import { startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
 import { provision } from '../../lib/local/provision.ts';
-import { encodeMessage } from '../../lib/outbox/encode-message.ts';
-import { createOutbox } from '../../lib/outbox/outbox.ts';
-import { createServices } from '../../lib/store/services.ts';
+import { createOutbox } from '../../lib/store/outbox/outbox.ts';
+import { createStores } from '../../lib/store/stores.ts';
+import { settingsSchema } from '../../lib/topology/settings.ts';
+import { deriveTopology } from '../../lib/topology/topology.ts';
 
 // DynamoDB and the broker, in a process of their own to keep them out of the relay's heap. Each message from the
 // parent adds to the table, and is answered with the number of messages that the broker holds.
@@ -24,9 +24,9 @@ const settings = settingsSchema.parse({
 const topology = deriveTopology(settings, 'dev', [{ file: 'reader.ts', consumer: group }]);
 const { aws } = await startEmbeddedAws({ clock: systemClock });
 const resources = await provision(topology, { sqs: aws, dynamodb: aws, s3: aws });
-const services = createServices({ aws, resources, clock: systemClock, write() {} });
-const { table } = services;
-const outbox = createOutbox(services);
+const stores = createStores({ aws, resources, clock: systemClock, write() {} });
+const { table } = stores;
+const outbox = createOutbox(stores);
 
 async function add(count: number, writesFor: (at: number) => Promise<{ Put?: { Item } }[]>) {
   for (let first = 0; first < count; first += 10) {

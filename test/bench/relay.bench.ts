@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { systemClock } from '../../lib/core/clock.ts';
+import { createRelayHandler } from '../../lib/lambda/relay/handler.ts';
 import { intercept } from '../../lib/local/aws/intercept.ts';
-import { createRelayHandler } from '../../lib/outbox/relay.ts';
 import type { Benchmark, Comparison } from './benchmark.ts';
 
 const BACKLOG = 50_000;

@@ -1,13 +1,13 @@
 import * as z from 'zod';
-import { consumer } from '../../lib/consumer/definition.ts';
 import { systemClock } from '../../lib/core/clock.ts';
 import { DAY_MS } from '../../lib/core/duration.ts';
-import { settingsSchema } from '../../lib/core/settings.ts';
-import { deriveTopology } from '../../lib/core/topology.ts';
+import { consumer } from '../../lib/lambda/consumer/definition.ts';
 import { startPipeline } from '../../lib/local/pipeline.ts';
+import { settingsSchema } from '../../lib/topology/settings.ts';
+import { deriveTopology } from '../../lib/topology/topology.ts';
 import { seedTickets } from '../operations/seed-tickets.ts';
 
-// A stage for each number of tickets in the arguments. It is a process of its own, to keep it out of the desk's heap.
+// A stage for each number of tickets in the arguments. It is a process of its own, to keep it out of the operator's heap.
 
 const group = consumer({ group: 'points', topic: 'ORDERS' }).on('PAID', z.string(), { key: String, handle() {} });
 const consumers = [{ file: 'points.ts', consumer: group }];

@@ -6,7 +6,7 @@ import { runInNewContext } from 'node:vm';
 import { systemClock } from '../../lib/core/clock.ts';
 import { intercept } from '../../lib/local/aws/intercept.ts';
 import { createOperations } from '../../lib/operations/operations.ts';
-import { createServices } from '../../lib/store/services.ts';
+import { createStores } from '../../lib/store/stores.ts';
 import type { Benchmark, Comparison } from './benchmark.ts';
 
 const [FEW, MANY] = [1_000, 100_000];
@@ -17,7 +17,7 @@ const ROUNDS = 41;
 setFlagsFromString('--expose-gc');
 const collectGarbage = runInNewContext('gc');
 
-function deskAt({ topology, resources, aws }) {
+function operatorAt({ topology, resources, aws }) {
   const reads = { items: 0 };
   const counted = intercept(aws, async ({ action }, proceed) => {
     const reply = await proceed();
@@ -26,25 +26,25 @@ function deskAt({ topology, resources, aws }) {
   });
   const platform = { clock: systemClock, aws: counted, resources, write() {}, readSecret: async () => '' };
   return {
-    ...createOperations({ topology, consumers: [], platform, services: createServices(platform), operator: 'bench' }),
+    ...createOperations({ topology, consumers: [], platform, stores: createStores(platform), operator: 'bench' }),
     reads,
   };
 }
 
-type Desk = ReturnType<typeof deskAt>;
+type Operator = ReturnType<typeof operatorAt>;
 
-/** The two desks take turns, so that both meet the same load. */
+/** The two operators take turns, so that both meet the same load. */
 async function compareCost(
   work: string,
-  desks: Desk[],
-  run: (desk: Desk, round: number) => Promise<void>,
+  operators: Operator[],
+  run: (operations: Operator, round: number) => Promise<void>,
 ): Promise<Comparison[]> {
-  const times: number[][] = desks.map(() => []);
-  for (const desk of desks) desk.reads.items = 0;
+  const times: number[][] = operators.map(() => []);
+  for (const operations of operators) operations.reads.items = 0;
   for (let round = 0; round < ROUNDS; round++) {
-    for (const [at, desk] of desks.entries()) {
+    for (const [at, operations] of operators.entries()) {
       const start = performance.now();
-      await run(desk, round);
+      await run(operations, round);
       times[at].push(performance.now() - start);
     }
   }
@@ -63,7 +63,7 @@ async function compareCost(
     ),
     compared(
       'items read',
-      desks.map(({ reads }) => reads.items / ROUNDS),
+      operators.map(({ reads }) => reads.items / ROUNDS),
       1.25,
     ),
   ];
@@ -104,12 +104,14 @@ const benchmark: Benchmark = async () => {
   try {
     const [stages] = await Promise.race([once(server, 'message'), once(server, 'exit')]);
     assert.ok(Array.isArray(stages), 'The process that holds the tickets ended.');
-    const desks = stages.map(deskAt);
-    const [, large] = desks;
+    const operators = stages.map(operatorAt);
+    const [, large] = operators;
     return [
-      ...(await compareCost('First page', desks, async (desk) => assert.equal((await desk.list()).tickets.length, 50))),
-      ...(await compareCost('Key search', desks, async (desk, round) =>
-        assert.equal((await desk.search(`K${round * 23}`)).length, 1),
+      ...(await compareCost('First page', operators, async (operations) =>
+        assert.equal((await operations.list()).tickets.length, 50),
+      )),
+      ...(await compareCost('Key search', operators, async (operations, round) =>
+        assert.equal((await operations.search(`K${round * 23}`)).length, 1),
       )),
       await compareMemory('Export', async (count, sample) => {
         let lines = 0;

@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { deflateSync, gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
-import { consumer } from '../../lib/consumer/definition.ts';
 import { systemClock } from '../../lib/core/clock.ts';
 import { digestBytes } from '../../lib/core/digest.ts';
+import { consumer } from '../../lib/lambda/consumer/definition.ts';
 import { startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
 import { createMessageStore } from '../../lib/local/broker/message-store.ts';
 import { BOMBS } from '../rocketmq/frames.ts';
@@ -77,7 +77,7 @@ test.each([
   expect(await totalPoints(rig)).toBe(20);
   const tickets = await rig.tickets();
   expect(tickets).toMatchObject([{ envelope: { damage: expect.stringContaining('inflates to more than') } }]);
-  expect(bomb.equals(await rig.services.bodies.read(tickets[0].envelope.body))).toBe(true);
+  expect(bomb.equals(await rig.stores.bodies.read(tickets[0].envelope.body))).toBe(true);
 });
 
 test('the pump recovers in the same run when the broker restarts, and when the proxy forgets its client', async () => {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
-import { createBridgeHandler } from '../../lib/bridge/handler.ts';
-import { planPumps } from '../../lib/bridge/pump-plan.ts';
+import { createBridgeHandler } from '../../lib/lambda/bridge/handler.ts';
+import { planPumps } from '../../lib/lambda/bridge/pump-plan.ts';
 import { BrokerError } from '../../lib/rocketmq/broker-error.ts';
 import { latch, points, totalPoints } from '../support/groups.ts';
 import { topologyFor } from '../support/harness.ts';

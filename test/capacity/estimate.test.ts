@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { estimate, plainTopology } from '../../lib/capacity/estimate.ts';
-import { settingsSchema } from '../../lib/core/settings.ts';
-import { deriveTopology } from '../../lib/core/topology.ts';
+import { estimate, plainTopology } from '../../lib/operations/capacity/estimate.ts';
+import { settingsSchema } from '../../lib/topology/settings.ts';
+import { deriveTopology } from '../../lib/topology/topology.ts';
 import { points } from '../support/groups.ts';
 import { topologyFor } from '../support/harness.ts';
 

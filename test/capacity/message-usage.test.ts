@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import * as z from 'zod';
-import { BYTES, messageUsage } from '../../lib/capacity/message-usage.ts';
-import { consumer } from '../../lib/consumer/definition.ts';
+import { consumer } from '../../lib/lambda/consumer/definition.ts';
 import { intercept } from '../../lib/local/aws/intercept.ts';
+import { BYTES, messageUsage } from '../../lib/operations/capacity/message-usage.ts';
 import { points } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
 

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { buildStage } from '../../lib/cdk/built-stage.ts';
 import { bundleGroup } from '../../lib/cdk/bundle.ts';
-import { deriveTopology } from '../../lib/core/topology.ts';
 import { loadProject } from '../../lib/project/project.ts';
+import { deriveTopology } from '../../lib/topology/topology.ts';
 import { runCommand } from '../support/cli.ts';
 import { copyExample } from '../support/example-project.ts';
 

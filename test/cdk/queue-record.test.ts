@@ -3,8 +3,8 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { guardQueues, QUEUE_RECORD } from '../../lib/cdk/queue-record.ts';
-import { settingsSchema } from '../../lib/core/settings.ts';
-import { deriveTopology } from '../../lib/core/topology.ts';
+import { settingsSchema } from '../../lib/topology/settings.ts';
+import { deriveTopology } from '../../lib/topology/topology.ts';
 import { temporaryFolder } from '../support/cli.ts';
 import { points } from '../support/groups.ts';
 

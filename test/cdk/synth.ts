@@ -6,9 +6,9 @@ import { Template } from 'aws-cdk-lib/assertions';
 import { afterAll } from 'vitest';
 import * as z from 'zod';
 import { type BuiltStage, SplashdownStack } from '../../lib/cdk/index.ts';
-import { type ConsumerOptions, consumer } from '../../lib/consumer/definition.ts';
-import { type SettingsInput, settingsSchema } from '../../lib/core/settings.ts';
-import { deriveTopology } from '../../lib/core/topology.ts';
+import { type ConsumerOptions, consumer } from '../../lib/lambda/consumer/definition.ts';
+import { type SettingsInput, settingsSchema } from '../../lib/topology/settings.ts';
+import { deriveTopology } from '../../lib/topology/topology.ts';
 
 // CDK's own template validation takes seconds a synth. The lint tests leave it on.
 process.env.CDK_VALIDATION = 'false';

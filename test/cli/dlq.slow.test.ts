@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { writeRunFile } from '../../lib/local/run-file.ts';
 import { loadProject } from '../../lib/project/project.ts';
-import { startDesk } from '../operations/desk.ts';
+import { startOperator } from '../operations/operator.ts';
 import { runCli, temporaryFolder } from '../support/cli.ts';
 import { totalPoints } from '../support/groups.ts';
 
@@ -32,7 +32,7 @@ const PROJECT = {
 async function running() {
   const root = await temporaryFolder(PROJECT);
   const { consumers } = await loadProject({ root });
-  const run = await startDesk([consumers[0].consumer], { start: Date.now() });
+  const run = await startOperator([consumers[0].consumer], { start: Date.now() });
   const { endpoint, region, credentials } = run.embedded.aws;
   const { topology, stage } = run;
   writeRunFile(root, {
@@ -73,10 +73,10 @@ test('a ticket is read, rerun from its export, replayed in vain, then edited and
 });
 
 test('pause gives its reason, and says how to resume', async () => {
-  const { cli, desk } = await running();
+  const { cli, operations } = await running();
   const { stdout } = await cli('pause', 'points', '--reason', 'Upgrade');
   expect(stdout).toMatch(/^points is paused since .*: Upgrade\n.*splashdown resume points --local\n$/);
-  expect(await desk.overview()).toMatchObject([{ state: 'paused', reason: 'Upgrade' }]);
+  expect(await operations.overview()).toMatchObject([{ state: 'paused', reason: 'Upgrade' }]);
   expect((await cli('resume', 'points')).stdout).toBe('points is running\n');
   expect((await cli('dlq', 'history', 'points')).stdout).toMatch(/paused by .*Upgrade/);
 });

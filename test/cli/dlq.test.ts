@@ -1,14 +1,15 @@
 import { expect, test } from 'vitest';
 import { filterFrom, selectionFrom } from '../../lib/cli/commands/dlq/choose-tickets.ts';
-import { startDesk } from '../operations/desk.ts';
+import { startOperator } from '../operations/operator.ts';
 import { fail, points } from '../support/groups.ts';
 import { START } from '../support/harness.ts';
 
 test('a selection is never everything by accident, and a name must mean one ticket', async () => {
   const groups = ['points', 'stock'].map((group) => points({ group, retry: { max: 0 } }, () => fail()));
-  const { desk, order, clock } = await startDesk(groups);
+  const { operations, order, clock } = await startOperator(groups);
   await order(1);
-  const select = (names: string[], options = {}) => selectionFrom({ ...desk, now: clock.now } as never, names, options);
+  const select = (names: string[], options = {}) =>
+    selectionFrom({ ...operations, now: clock.now } as never, names, options);
 
   await expect(select([])).rejects.toThrow('No tickets are selected');
   await expect(select(['A1'], { all: true })).rejects.toThrow('both named and filtered');

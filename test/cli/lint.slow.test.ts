@@ -1,7 +1,7 @@
 import { symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { writeProject } from '../../lib/scaffold/init-project.ts';
+import { writeProject } from '../../lib/project/scaffold/init-project.ts';
 import { CHECKOUT, runCli, runCommand, temporaryFolder } from '../support/cli.ts';
 
 const FORGOTTEN = [

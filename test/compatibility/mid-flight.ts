@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { consumer, PermanentError, stateMachine } from '../../lib/index.ts';
-import { sendOnly, startDesk } from '../operations/desk.ts';
+import { sendOnly, startOperator } from '../operations/operator.ts';
 import { scriptedBroker } from '../outbox/outbox-rig.ts';
 import { fail, journal, points } from '../support/groups.ts';
 import { dump } from './stored-stage.ts';
@@ -36,8 +36,8 @@ export function groups({ fixed }: { fixed: boolean }) {
 export async function stopInMidFlight() {
   const broker = scriptedBroker();
   broker.onOpen = () => fail('The broker is down');
-  const stage = await startDesk(groups({ fixed: false }), { publishTo: broker.open });
-  const { desk, faults } = stage;
+  const stage = await startOperator(groups({ fixed: false }), { publishTo: broker.open });
+  const { operations, faults } = stage;
   const step = (step) => stage.send('STEP', { step }, { topic: 'STEPS', messageGroup: 'A' });
 
   for (const orderId of ['done', 'dead', 'retrying']) await stage.send('PAID', { orderId }, ORDERS);
@@ -52,10 +52,10 @@ export async function stopInMidFlight() {
   await stage.send('PAID', { orderId: 'undrained' }, ORDERS);
   await stage.settle();
 
-  await desk.pause('points', 'An upgrade');
+  await operations.pause('points', 'An upgrade');
   await stage.send('PAID', { orderId: 'paused' }, ORDERS);
   await step('A3');
-  await sendOnly(desk, (await desk.createReplay({ selection: { filter: { group: 'journal' } } })).id);
+  await sendOnly(operations, (await operations.createReplay({ selection: { filter: { group: 'journal' } } })).id);
   // No function runs meanwhile, and every hidden message shows again.
   stage.clock.advanceTo(stage.clock.now() + 1_800_000);
   return dump(stage.harness);

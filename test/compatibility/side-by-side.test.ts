@@ -74,7 +74,7 @@ test('a marker of the first release, which has no payload digest, makes no confl
   await shop.settle();
   const [{ group, ...marker }] = await shop.markers();
   const message = Object.fromEntries(FIRST_RELEASE.messageFields.map((field) => [field, marker.message[field]]));
-  const { client, name } = shop.services.table;
+  const { client, name } = shop.stores.table;
   await client.send(new PutItemCommand({ TableName: name, Item: marshall({ ...marker, message }) }));
   shop.replace(points(), shop.topology.groups[0]);
 

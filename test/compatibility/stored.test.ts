@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { ALL, startDesk } from '../operations/desk.ts';
+import { ALL, startOperator } from '../operations/operator.ts';
 import { scriptedBroker } from '../outbox/outbox-rig.ts';
 import { START } from '../support/harness.ts';
 import { groups, ORDERS, stopInMidFlight } from './mid-flight.ts';
@@ -10,15 +10,18 @@ const FIXTURES = 'test/compatibility/stored';
 
 async function expectToFinish(stored: Stored) {
   const broker = scriptedBroker();
-  const stage = await startDesk(groups({ fixed: true }), { start: START + 3_600_000, publishTo: broker.open });
+  const stage = await startOperator(groups({ fixed: true }), { start: START + 3_600_000, publishTo: broker.open });
   await restore(stage.harness, stored);
-  const { desk } = stage;
+  const { operations } = stage;
 
-  expect((await desk.list({ group: 'points' }, {})).tickets.map(({ key }) => key).sort()).toEqual(['dead', 'large']);
+  expect((await operations.list({ group: 'points' }, {})).tickets.map(({ key }) => key).sort()).toEqual([
+    'dead',
+    'large',
+  ]);
   await stage.runFor('5m');
   expect((await stage.markers()).map(({ key }) => key)).not.toContain('paused');
 
-  await desk.resume('points');
+  await operations.resume('points');
   await stage.send('PAID', { orderId: 'done' }, ORDERS);
   await stage.send('CREATED', { orderId: 'early' }, { topic: 'STATES' });
   await stage.runUntilIdle();

@@ -17,7 +17,7 @@ async function send(port: number, path: string, headers: Record<string, string>,
 test('only a request with this run’s token, from the console’s own page, reads or acts', async () => {
   const { harness } = await failingPoints(0);
   const [{ port, origin, headers }, otherRun] = [await serve(harness), await serve(harness)];
-  const paused = async () => (await harness.services.groupStates.get('points')).paused;
+  const paused = async () => (await harness.stores.groupStates.get('points')).paused;
   const refusals: [Record<string, string>, number][] = [
     [{}, 401],
     [{ authorization: 'Bearer null' }, 401],

@@ -54,17 +54,15 @@ test('an export is whole, or its connection is cut', async () => {
   expect((await exported()).trimEnd().split('\n')).toHaveLength(30);
   expect(await exported(harness.stage, { filter: { status: 'resolved' } })).toBe('');
 
-  const { services } = harness.stage;
+  const { stores } = harness.stage;
   let reads = 0;
-  const get: typeof services.held.get = async (group, id) => {
+  const get: typeof stores.held.get = async (group, id) => {
     const nth = ++reads;
-    const held = await services.held.get(group, id);
+    const held = await stores.held.get(group, id);
     if (nth > 25) throw new Error('DynamoDB is down');
     return held;
   };
-  await expect(
-    exported({ ...harness.stage, services: { ...services, held: { ...services.held, get } } }),
-  ).rejects.toThrow();
+  await expect(exported({ ...harness.stage, stores: { ...stores, held: { ...stores.held, get } } })).rejects.toThrow();
 });
 
 test('a replay that stops with its console is resumed by the next, and sends each ticket once', async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { payloadDigest } from '../../lib/core/payload-digest.ts';
 import { consumer, PermanentError } from '../../lib/index.ts';
-import { ALL, named, startDesk } from '../operations/desk.ts';
+import { ALL, named, startOperator } from '../operations/operator.ts';
 import { latch, Paid, points, totalPoints } from '../support/groups.ts';
 import { START } from '../support/harness.ts';
 
@@ -20,7 +20,7 @@ async function start(options = {}, route = {}) {
       handle,
       ...more,
     });
-  const shop = await startDesk([group()]);
+  const shop = await startOperator([group()]);
   return {
     ...shop,
     bug,
@@ -140,7 +140,7 @@ describe('a conflict', () => {
     const shop = await conflict();
     expect(await shop.replay({ selection: ALL })).toMatchObject({ resolved: 0, reopened: 1 });
     await shop.pay(paid(1));
-    await shop.desk.edit(shop.ticket, { text: JSON.stringify(paid(1)) });
+    await shop.operations.edit(shop.ticket, { text: JSON.stringify(paid(1)) });
     await shop.replay({ selection: ALL });
     shop.clock.advanceTo(START + 31 * 86_400_000);
     await shop.replay({ selection: ALL, confirmed: true });
@@ -149,7 +149,7 @@ describe('a conflict', () => {
 
   test('is handled once an edit has given it a key of its own', async () => {
     const shop = await conflict();
-    await shop.desk.edit(shop.ticket, { text: JSON.stringify({ orderId: 'A1-2', cents: 900 }) });
+    await shop.operations.edit(shop.ticket, { text: JSON.stringify({ orderId: 'A1-2', cents: 900 }) });
     await shop.replay({ selection: ALL });
     expect(await shop.outcome()).toEqual([901]);
   });
@@ -165,7 +165,7 @@ describe('a conflict', () => {
 test('a ticket that was edited to another key is not resolved by its old one', async () => {
   const shop = await start();
   await shop.pay(paid(100));
-  await shop.desk.edit(named(...(await shop.tickets())).tickets[0], { text: '{"orderId":"A2","cents":5}' });
+  await shop.operations.edit(named(...(await shop.tickets())).tickets[0], { text: '{"orderId":"A2","cents":5}' });
   await shop.pay(paid(1));
   await shop.replay({ selection: ALL });
   expect(await shop.outcome()).toEqual([6]);

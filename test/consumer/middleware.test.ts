@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { PermanentError } from '../../lib/index.ts';
-import { ALL, sendOnly, startDesk } from '../operations/desk.ts';
+import { ALL, sendOnly, startOperator } from '../operations/operator.ts';
 import { fail, journal, points, totalPoints } from '../support/groups.ts';
 import { START, startHarness } from '../support/harness.ts';
 
@@ -132,7 +132,7 @@ describe('with an after hook, a replayed ticket and the line behind it', () => {
   async function replayLine(dies, failsOnce) {
     let fixed = false;
     const after = () => (fixed && dies-- > 0 ? shop.platformFor('test-dev-group-journal').exit() : undefined);
-    const shop = await startDesk([
+    const shop = await startOperator([
       journal({ middleware: { invocation: [{ after }] } }, (step, { attempt }) => {
         if (!fixed) throw new PermanentError('bug');
         if (step === failsOnce && attempt === 1) fail();
@@ -141,7 +141,7 @@ describe('with an after hook, a replayed ticket and the line behind it', () => {
     for (const step of ['A1', 'A2', 'A3']) await shop.send('STEP', { step }, { messageGroup: 'A' });
     await shop.runUntilIdle();
     fixed = true;
-    await sendOnly(shop.desk, (await shop.desk.createReplay({ selection: ALL })).id);
+    await sendOnly(shop.operations, (await shop.operations.createReplay({ selection: ALL })).id);
     await shop.runUntilIdle();
     expect((await shop.tables()).orders).toMatchObject([{ steps: ['A1', 'A2', 'A3'] }]);
     return (await shop.tickets()).map(({ key, failure }) => `${key} ${failure.reason}`).sort();
@@ -163,7 +163,7 @@ test('a handler that overruns gives its neighbours no tickets, once the after ho
     await new Promise(() => {});
   }
   const options = { timeout: '4s', retry: { max: 0 }, middleware: { invocation: [{ after() {} }] } };
-  const shop = await startDesk([points(options, ({ orderId }) => orderId === 'A5' && overrun())]);
+  const shop = await startOperator([points(options, ({ orderId }) => orderId === 'A5' && overrun())]);
   await shop.order(5);
   await shop.runUntilIdle();
   expect(await shop.tickets()).toMatchObject([{ key: 'A5', failure: { reason: 'exhausted' } }]);
@@ -171,7 +171,7 @@ test('a handler that overruns gives its neighbours no tickets, once the after ho
 
 test('a message that middleware kept from its handler is not compensated', async () => {
   const middleware = { message: [{ before: ({ event }) => event.payload }] };
-  const shop = await startDesk([points({ middleware, retry: { max: 0 } }, undefined, () => {})]);
+  const shop = await startOperator([points({ middleware, retry: { max: 0 } }, undefined, () => {})]);
   await shop.order(1);
   expect((await shop.tickets()).map(({ compensation }) => compensation)).toEqual([undefined]);
 });

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { whyRefused } from '../../lib/core/state-machine.ts';
 import { consumer, stateMachine } from '../../lib/index.ts';
-import { ALL, named, startDesk } from '../operations/desk.ts';
+import { ALL, named, startOperator } from '../operations/operator.ts';
 import { fail } from '../support/groups.ts';
 
 const MOVES = { created: ['paid', 'cancelled'], paid: ['shipped', 'cancelled'], shipped: [], cancelled: [] };
@@ -31,7 +31,7 @@ async function start(states = {}, { wait = undefined, before = (_) => {}, ...opt
     compensate: (_, context) => count(context, 'refund'),
   });
   const rows = { orders: Object.entries(states).map(([orderId, status]) => ({ orderId, status })) };
-  const shop = await startDesk([group], { rows });
+  const shop = await startOperator([group], { rows });
   return {
     ...shop,
     async move(to, orders, more = {}) {
@@ -40,7 +40,7 @@ async function start(states = {}, { wait = undefined, before = (_) => {}, ...opt
     },
     /** As another system would. */
     setState: (orderId, status) =>
-      shop.services.table.write([
+      shop.stores.table.write([
         {
           Put: {
             TableName: shop.topology.tables.orders.name,
@@ -84,7 +84,7 @@ test('a message whose move was made before says so in the log, the trace and the
   const why = 'The move to paid was made before: orders (orderId "A") is shipped.';
   expect(await shop.stored()).toEqual({ A: 'shipped', tickets: [] });
   expect(shop.logs()).toMatchObject([{ message: 'Skipped', key: 'A', why }]);
-  expect((await shop.desk.trace('A')).at(-1)).toMatchObject({ event: 'skipped', detail: why });
+  expect((await shop.operations.trace('A')).at(-1)).toMatchObject({ event: 'skipped', detail: why });
   expect(shop.metrics).toMatchObject([{ Handled: 1, Skipped: 1 }]);
 });
 
@@ -131,7 +131,7 @@ test('a write that an edit adds to moves that were made is not dropped', async (
   const shop = await start({ B: 'paid', C: 'cancelled' });
   await shop.move('shipped', 'BC');
   const [ticket] = named(...(await shop.tickets())).tickets;
-  await shop.desk.edit(ticket, { text: JSON.stringify({ id: 'BC', orders: ['B'], ledger: true }) });
+  await shop.operations.edit(ticket, { text: JSON.stringify({ id: 'BC', orders: ['B'], ledger: true }) });
   await shop.replay({ selection: ALL });
   expect(await shop.stored()).toEqual({ B: 'shipped', C: 'cancelled', tickets: ['impossible'] });
 });
@@ -151,7 +151,7 @@ test('of two payments under one key for a cancelled order, the one that is not r
   expect([(await shop.stored()).refund, told.sort()]).toEqual([1, ['conflict not-needed', 'impossible done']]);
 
   const [conflict] = named(tickets.find(({ failure }) => failure.reason === 'conflict')).tickets;
-  await shop.desk.edit(conflict, { text: JSON.stringify({ id: 'K2', orders: ['B'] }) });
+  await shop.operations.edit(conflict, { text: JSON.stringify({ id: 'K2', orders: ['B'] }) });
   await shop.replay({ selection: named(conflict), confirmed: true });
   expect((await shop.stored()).refund).toBe(2);
 });
@@ -250,7 +250,7 @@ describe.each([false, true])('an overdue ticket (ordered: %s)', (ordered) => {
 
   test('stays unhandled once it is discarded', async () => {
     const shop = await overdue('paid');
-    await shop.desk.discard(ALL);
+    await shop.operations.discard(ALL);
     await shop.move('created', 'A');
     await shop.runFor('10m');
     expect(await shop.stored()).toEqual({ A: 'created', tickets: [] });

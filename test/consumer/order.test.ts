@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
-import { consumer } from '../../lib/consumer/definition.ts';
+import { consumer } from '../../lib/lambda/consumer/definition.ts';
 import { fail, journal } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
 
@@ -47,7 +47,7 @@ test('successors park behind a ticket with their whole budget', async () => {
 
 test('a ticket is not overtaken while the transaction that puts it in line is only half visible', async () => {
   const shop = await start({}, (step) => step === 'A1' && fail());
-  const { table } = shop.services;
+  const { table } = shop.stores;
   const writesOf = (input) => input.TransactItems ?? [];
   let prepared: { Put: { Item: { sk: { S: string } } } };
   // As DynamoDB commits: item by item. Reads miss one that is still prepared, and transactions conflict with it.
@@ -126,11 +126,11 @@ test.each([
   shop.faults.fail({ service: 'sqs' });
   await shop.embedded.lambda.invoke(deliveries[0].functionName, deliveries[0].event);
   shop.faults.clear();
-  expect(await shop.services.gates.get('journal', 'A')).toMatchObject({ holder: expect.any(String) });
+  expect(await shop.stores.gates.get('journal', 'A')).toMatchObject({ holder: expect.any(String) });
 
   await shop.steps('A2');
   await shop.runUntilIdle();
-  expect([await shop.journals(), await shop.services.gates.get('journal', 'A')]).toEqual([{ A: steps }, undefined]);
+  expect([await shop.journals(), await shop.stores.gates.get('journal', 'A')]).toEqual([{ A: steps }, undefined]);
 });
 
 test('a message whose schema kills the process is not overtaken either', async () => {
@@ -151,5 +151,5 @@ test('a key leaves no gate behind', async () => {
   const shop = await start();
   await shop.steps('A1', 'A1', 'A2');
   await shop.runUntilIdle();
-  expect([await shop.journals(), await shop.services.gates.get('journal', 'A')]).toEqual([{ A: 'A1 A2' }, undefined]);
+  expect([await shop.journals(), await shop.stores.gates.get('journal', 'A')]).toEqual([{ A: 'A1 A2' }, undefined]);
 });

@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { SendMessageCommand } from '@aws-sdk/client-sqs';
+import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
 import { consumer, parseJson } from '../../lib/index.ts';
@@ -44,7 +44,7 @@ test.each([
     attempts: [],
     error: { message: expect.stringMatching(reason) },
   });
-  expect(Buffer.from(await shop.services.bodies.read(envelope.body))).toEqual(Buffer.from(body));
+  expect(Buffer.from(await shop.stores.bodies.read(envelope.body))).toEqual(Buffer.from(body));
   expect([more, await totalPoints(shop)]).toEqual([[], 20]);
 });
 
@@ -139,7 +139,7 @@ test('text and custom decoders, and the message beside the payload', async () =>
 test('text that somebody else put in the queue becomes a ticket', async () => {
   const shop = await startHarness([points()]);
   const QueueUrl = shop.stage.platform.resources.queueUrlPrefix + shop.topology.groups[0].queue.name;
-  await shop.services.sqs.send(new SendMessageCommand({ QueueUrl, MessageBody: 'hello' }));
+  await new SQSClient(shop.stage.platform.aws).send(new SendMessageCommand({ QueueUrl, MessageBody: 'hello' }));
   await shop.runUntilIdle();
   expect(await shop.tickets()).toMatchObject([
     { envelope: { body: { text: 'hello' } }, failure: { error: { name: 'ForeignMessage' } } },

@@ -2,7 +2,7 @@ import { GetItemCommand } from '@aws-sdk/client-dynamodb';
 import { BatchGetCommand, GetCommand, QueryCommand, ScanCommand, TransactGetCommand } from '@aws-sdk/lib-dynamodb';
 import { expect, test } from 'vitest';
 import { consumer } from '../../lib/index.ts';
-import { startDesk } from '../operations/desk.ts';
+import { startOperator } from '../operations/operator.ts';
 import { Paid } from '../support/groups.ts';
 import { START } from '../support/harness.ts';
 
@@ -41,7 +41,7 @@ async function start({
       },
     },
   );
-  const shop = await startDesk([group], { rows: { stock: rows } });
+  const shop = await startOperator([group], { rows: { stock: rows } });
   return { ...shop, runs, version: async () => (await shop.tables()).stock[0].v };
 }
 
@@ -59,7 +59,7 @@ test.each([
     expect(shop.runs.length).toBeLessThanOrEqual(3 * orders);
     // No run sees what an earlier one did to the payload.
     expect(new Set(shop.runs)).toEqual(new Set([10]));
-    expect((await shop.services.groupStates.get('stock')).outages).toEqual([]);
+    expect((await shop.stores.groupStates.get('stock')).outages).toEqual([]);
   },
   60_000,
 );
@@ -82,7 +82,7 @@ test('orders that each lock two of four rows are all handled, in few runs', asyn
       }
     },
   });
-  const shop = await startDesk([group], { rows: { stock: [0, 1, 2, 3].map((at) => ({ sku: `s${at}`, v: 0 })) } });
+  const shop = await startOperator([group], { rows: { stock: [0, 1, 2, 3].map((at) => ({ sku: `s${at}`, v: 0 })) } });
   await shop.order(40);
   await shop.runUntilIdle();
   expect([(await shop.tables()).stock.map(({ v }) => v), await shop.held()]).toEqual([[20, 20, 20, 20], []]);
@@ -123,8 +123,8 @@ test.each([
 
 const change =
   (expression) =>
-  ({ services, topology }) =>
-    services.table.write([
+  ({ stores, topology }) =>
+    stores.table.write([
       {
         Update: {
           TableName: topology.tables.stock.name,

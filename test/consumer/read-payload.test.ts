@@ -1,8 +1,8 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
-import { readPayload } from '../../lib/consumer/read-payload.ts';
 import { consumer, parseJson } from '../../lib/index.ts';
+import { readPayload } from '../../lib/lambda/consumer/read-payload.ts';
 
 /** The payload, or the ticket's text. */
 async function read(schema, body, decode?) {

@@ -85,7 +85,7 @@ test('the wait of an early move starts anew after an outage, which held up the m
   await shop.oneByOne('paid', 'created');
   await shop.runFor('40m');
   down = false;
-  await shop.services.groupStates.update('orders', (state) => resume(state, shop.clock.now()));
+  await shop.stores.groupStates.update('orders', (state) => resume(state, shop.clock.now()));
   // The backlog of the outage comes in any order, so the first move can be late.
   const late = shop.faults.fail({ action: 'PutItem', when: ({ Item }) => Item.tag?.S === 'created' }, { name: 'Busy' });
   await shop.runFor('10m');
@@ -97,9 +97,9 @@ test('the wait of an early move starts anew after an outage, which held up the m
 test('after a pause an early move gets its whole wait again, and no more', async () => {
   const shop = await start();
   await shop.oneByOne('paid');
-  await shop.services.groupStates.update('orders', (state) => pause(state, 'ops', '', shop.clock.now()));
+  await shop.stores.groupStates.update('orders', (state) => pause(state, 'ops', '', shop.clock.now()));
   await shop.runFor('1h');
-  await shop.services.groupStates.update('orders', (state) => resume(state, shop.clock.now()));
+  await shop.stores.groupStates.update('orders', (state) => resume(state, shop.clock.now()));
   await shop.runUntilIdle();
   expect(await shop.tickets()).toMatchObject([{ failure: { reason: 'overdue', at: START + 90 * 60_000 } }]);
 });
@@ -115,7 +115,7 @@ test('no wake-up is lost when the entity moves just before the early message is 
   beforeParking = async () => {
     beforeParking = async () => {};
     const Item = { orderId: { S: 'A1' }, status: { S: 'created' } };
-    await shop.services.table.write([{ Put: { TableName: shop.topology.tables.orders.name, Item } }]);
+    await shop.stores.table.write([{ Put: { TableName: shop.topology.tables.orders.name, Item } }]);
   };
   await shop.oneByOne('paid');
   expect([await shop.order(), await shop.held()]).toMatchObject([{ status: 'paid' }, []]);
@@ -151,7 +151,7 @@ test('in an ordered group, a crash just after an early move was parked does not 
   );
   for (const state of ['created', 'shipped', 'paid']) await shop.send(state, { orderId: 'A1' }, { messageGroup: 'A1' });
   await shop.runFor('20m');
-  expect([await shop.order(), await shop.services.gates.get('orders', 'A1')]).toMatchObject([
+  expect([await shop.order(), await shop.stores.gates.get('orders', 'A1')]).toMatchObject([
     { status: 'shipped' },
     undefined,
   ]);

@@ -4,7 +4,7 @@ import { connect, createServer } from 'node:net';
 import { GetCommand } from '@aws-sdk/lib-dynamodb';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { PermanentError } from '../../lib/index.ts';
-import { ALL, named, startDesk } from '../operations/desk.ts';
+import { ALL, named, startOperator } from '../operations/operator.ts';
 import { fail, latch, points, totalPoints } from '../support/groups.ts';
 
 const uses = { accounts: 'write', stock: 'write' };
@@ -14,7 +14,7 @@ const take = ({ tx, tables }, sku) => tx.put({ TableName: tables.stock, Item: { 
 const refund = (_, { tx, tables }) => tx.put({ TableName: tables.accounts, Item: { userId: 'refund', points: -1000 } });
 
 async function start(then, options = {}) {
-  const shop = await startDesk([points({ uses, retry: { max: 0 }, ...options }, then, refund)], {
+  const shop = await startOperator([points({ uses, retry: { max: 0 }, ...options }, then, refund)], {
     secrets: { api: 's' },
   });
   return {
@@ -149,9 +149,9 @@ describe('after the commit', () => {
     await shop.send('PAID', body);
     await shop.settle();
     expect(await shop.replay({ selection: ALL, confirmed: true })).toMatchObject({ sent: 0 });
-    await expect(shop.desk.edit(ticket, { text: '{"orderId":"A9"}' })).rejects.toThrow('Its key has committed');
-    expect(await shop.desk.show(ticket)).toMatchObject({ status: 'open', body: { text: JSON.stringify(body) } });
-    await shop.desk.discard(ALL);
+    await expect(shop.operations.edit(ticket, { text: '{"orderId":"A9"}' })).rejects.toThrow('Its key has committed');
+    expect(await shop.operations.show(ticket)).toMatchObject({ status: 'open', body: { text: JSON.stringify(body) } });
+    await shop.operations.discard(ALL);
     expect(await shop.stored()).toEqual({ points: 20, taken: [], tickets: [] });
   });
 });
@@ -183,7 +183,7 @@ test('the late write of a run that failed makes no ticket of its own', async () 
 test('a message whose ticket was replayed can still get an incomplete one', async () => {
   let context;
   let fixed = false;
-  const shop = await startDesk([
+  const shop = await startOperator([
     points({ uses }, (_, given) => {
       context = given;
       if (!fixed) throw new PermanentError('bug');

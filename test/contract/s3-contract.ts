@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { S3 } from '@aws-sdk/client-s3';
 import { expect } from 'vitest';
-import { type Bucket, openBucket } from '../../lib/aws/bucket.ts';
+import { type Bucket, openBucket } from '../../lib/store/bucket.ts';
 import { type BackEnd, contractTests, type Differences, refusal } from './aws-back-end.ts';
 
 export function s3Contract(start: () => Promise<BackEnd>, differences: Differences = {}): void {

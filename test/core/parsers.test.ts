@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { awsName } from '../../lib/core/aws-names.ts';
 import { formatSeconds, toSeconds } from '../../lib/core/duration.ts';
 import { toEnvelope } from '../../lib/core/envelope.ts';
 import { fingerprint } from '../../lib/core/fingerprint.ts';
 import { bridgedFifoIds, decodeQueueMessage, encodeQueueMessage } from '../../lib/core/queue-message.ts';
+import { awsName } from '../../lib/topology/aws-names.ts';
 
 fc.configureGlobal({ seed: 20_260_101, numRuns: 300 });
 

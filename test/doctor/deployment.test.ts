@@ -1,16 +1,17 @@
 import { LambdaClient, UpdateEventSourceMappingCommand } from '@aws-sdk/client-lambda';
 import { expect, test } from 'vitest';
 import { pause } from '../../lib/core/group-state.ts';
-import { checkAlerts } from '../../lib/doctor/alerts.ts';
-import { checkMappings } from '../../lib/doctor/mappings.ts';
-import { checkSubscriptions, subscriptionExports } from '../../lib/doctor/subscriptions.ts';
-import { listMappings } from '../../lib/supervisor/mappings.ts';
+import { listMappings } from '../../lib/lambda/supervisor/mappings.ts';
+import { checkAlerts } from '../../lib/operations/doctor/alerts.ts';
+import { checkMappings } from '../../lib/operations/doctor/mappings.ts';
+import { checkSubscriptions } from '../../lib/operations/doctor/subscriptions.ts';
+import { subscriptionExports } from '../../lib/topology/subscription-exports.ts';
 import { points } from '../support/groups.ts';
 import { startHarness, topologyFor } from '../support/harness.ts';
 import { faults } from './examine.ts';
 
 test('a mapping that is off is a problem, unless its group is paused', async () => {
-  const { stage, services, topology, embedded } = await startHarness([points()]);
+  const { stage, stores, topology, embedded } = await startHarness([points()]);
   expect(faults(await checkMappings(stage, 'deploy'))).toEqual([]);
 
   const lambda = new LambdaClient(embedded.aws);
@@ -20,7 +21,7 @@ test('a mapping that is off is a problem, unless its group is paused', async () 
     `problem mapping points: aws lambda update-event-source-mapping --uuid ${UUID} --enabled`,
   ]);
 
-  await services.groupStates.update('points', (state) => pause(state, 'ops', 'migration', 0));
+  await stores.groupStates.update('points', (state) => pause(state, 'ops', 'migration', 0));
   expect((await checkMappings(stage, 'deploy'))[0]).toMatchObject({
     status: 'ok',
     detail: 'paused by ops (migration)',

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readBrokerConf } from '../../lib/doctor/broker-conf.ts';
-import { gradeDurability } from '../../lib/doctor/durability.ts';
+import { readBrokerConf } from '../../lib/operations/doctor/broker-conf.ts';
+import { gradeDurability } from '../../lib/operations/doctor/durability.ts';
 import { temporaryFolder } from '../support/cli.ts';
 import { faults } from './examine.ts';
 

@@ -1,6 +1,6 @@
-import type { Topology } from '../../lib/core/topology.ts';
-import type { Check } from '../../lib/doctor/check.ts';
-import { checkSite, type SiteContext } from '../../lib/doctor/site.ts';
+import type { Check } from '../../lib/operations/doctor/check.ts';
+import { checkSite, type SiteContext } from '../../lib/operations/doctor/site.ts';
+import type { Topology } from '../../lib/topology/topology.ts';
 
 /** Doctor's checks of the site `main`. */
 export function examine(topology: Topology, context: Partial<SiteContext> = {}): Promise<Check[]> {

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { type AddressInfo, createServer as createTcpServer, type Server } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { exportName } from '../../lib/aws/stack-outputs.ts';
-import { subscriptionExports } from '../../lib/doctor/subscriptions.ts';
+import { subscriptionExports } from '../../lib/topology/subscription-exports.ts';
 import { runCli, temporaryFolder } from '../support/cli.ts';
 import { points } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';

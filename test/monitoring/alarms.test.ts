@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { monitoringSchema } from '../../lib/core/monitoring-settings.ts';
-import { validate } from '../../lib/core/validation.ts';
-import { alarmsOf } from '../../lib/monitoring/alarms.ts';
+import { alarmsOf } from '../../lib/alarms/alarms.ts';
+import { monitoringSchema } from '../../lib/topology/monitoring-settings.ts';
+import { validate } from '../../lib/topology/validation.ts';
 import { points } from '../support/groups.ts';
 import { topologyFor } from '../support/harness.ts';
 

@@ -11,10 +11,10 @@ import {
   PutLogEventsCommand,
 } from '@aws-sdk/client-cloudwatch-logs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { createLog } from '../../lib/aws/log.ts';
 import { systemClock } from '../../lib/core/clock.ts';
-import { createEvidenceFinder } from '../../lib/monitoring/alerts/evidence.ts';
-import { createLog } from '../../lib/monitoring/log.ts';
-import { readCloudWatch } from '../../lib/monitoring/status/cloudwatch.ts';
+import { createEvidenceFinder } from '../../lib/lambda/notifier/evidence.ts';
+import { readCloudWatch } from '../../lib/operations/status/cloudwatch.ts';
 import { points } from '../support/groups.ts';
 import { topologyFor } from '../support/harness.ts';
 import { type MiniStack, startMiniStack } from '../support/ministack.ts';

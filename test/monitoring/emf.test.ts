@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
+import { createEmitter, isMetricLine } from '../../lib/aws/emf.ts';
 import { DependencyError, PermanentError } from '../../lib/core/errors.ts';
 import { broadcast } from '../../lib/local/pipeline-input.ts';
-import { createEmitter, isMetricLine } from '../../lib/monitoring/emf.ts';
-import { countHeld } from '../../lib/monitoring/held-count.ts';
+import { countHeld } from '../../lib/store/held/held-count.ts';
 import { fail, points } from '../support/groups.ts';
 import { type Harness, START, startHarness } from '../support/harness.ts';
 
@@ -128,7 +128,7 @@ test('the supervisor reports open tickets, and counting them is bounded', async 
   await supervise(harness);
   expect(valuesOf(harness, 'OpenTickets')).toEqual([12]);
   expect(total(harness, 'SupervisorHeartbeat', { Group: undefined })).toBe(1);
-  const bounded = await countHeld(harness.services.table, 'points', 'open', 8);
+  const bounded = await countHeld(harness.stores.table, 'points', 'open', 8);
   expect(bounded.capped).toBe(true);
   expect(bounded.count).toBeLessThanOrEqual(8);
 });

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { startMetricsServer } from '../../lib/monitoring/status/metrics-server.ts';
+import { startMetricsServer } from '../../lib/operations/status/metrics-server.ts';
 import { CHECKOUT, runCommand, temporaryFolder } from '../support/cli.ts';
 import { points } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';

@@ -1,10 +1,10 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { groupTable } from '../../lib/cli/status-text.ts';
 import { DependencyError } from '../../lib/core/errors.ts';
-import { findingsOf } from '../../lib/monitoring/status/findings.ts';
-import { startMetricsServer } from '../../lib/monitoring/status/metrics-server.ts';
-import { readRecent, readStored } from '../../lib/monitoring/status/picture.ts';
-import { createServices } from '../../lib/store/services.ts';
+import { findingsOf } from '../../lib/operations/status/findings.ts';
+import { startMetricsServer } from '../../lib/operations/status/metrics-server.ts';
+import { readRecent, readStored } from '../../lib/operations/status/picture.ts';
+import { createStores } from '../../lib/store/stores.ts';
 import { fail, points } from '../support/groups.ts';
 import { START, startHarness } from '../support/harness.ts';
 import { stageWithCloudWatch } from './cloudwatch-stand-in.ts';
@@ -46,8 +46,8 @@ test('when CloudWatch fails, its series are absent instead of zero', async () =>
 
 test('scrapes share a reading for ten seconds, and a stage that cannot be read fails them', async () => {
   const harness = await startHarness([points()]);
-  const services = createServices({ ...harness.stage.platform, aws: harness.faults.aws });
-  const { url } = await serve({ ...harness.stage, services }, false);
+  const stores = createStores({ ...harness.stage.platform, aws: harness.faults.aws });
+  const { url } = await serve({ ...harness.stage, stores }, false);
   expect((await fetch(url)).status).toBe(200);
   harness.faults.fail({ service: 'sqs' }, { name: 'AccessDenied', status: 403 });
   expect((await fetch(url)).status).toBe(200);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { fail, points, totalPoints } from '../support/groups.ts';
-import { ALL, fault, named, startDesk } from './desk.ts';
+import { ALL, fault, named, startOperator } from './operator.ts';
 
 /** One order that was given up. Its compensation counts a refund through `tx`, and fails `failures` times first. */
 async function givenUp(failures = 0) {
@@ -19,33 +19,33 @@ async function givenUp(failures = 0) {
       if (tries++ < failures) fail('The till is down');
     },
   );
-  const run = await startDesk([group]);
+  const run = await startOperator([group]);
   await run.order(1);
   const [ticket] = await run.tickets();
   return { ...run, broken, ticket, refunds: async () => (await run.tables()).orders[0]?.refunds ?? 0 };
 }
 
 test('compensation runs once, with retries of its own, and the ticket shows it', async () => {
-  const { desk, ticket, refunds, runUntilIdle, order } = await givenUp(2);
-  expect((await desk.show(ticket)).compensation.status).toBe('pending');
+  const { operations, ticket, refunds, runUntilIdle, order } = await givenUp(2);
+  expect((await operations.show(ticket)).compensation.status).toBe('pending');
   await runUntilIdle();
   await order(1);
   await runUntilIdle();
 
   expect(await refunds()).toBe(1);
-  expect(await desk.show(ticket)).toMatchObject({ status: 'open', compensation: { status: 'done' } });
+  expect(await operations.show(ticket)).toMatchObject({ status: 'open', compensation: { status: 'done' } });
 });
 
 test('a compensation that keeps failing is shown with its error, and may have had effects', async () => {
-  const { desk, ticket, refunds, runUntilIdle } = await givenUp(Number.POSITIVE_INFINITY);
+  const { operations, ticket, refunds, runUntilIdle } = await givenUp(Number.POSITIVE_INFINITY);
   await runUntilIdle();
 
   expect(await refunds()).toBe(0);
-  expect((await desk.show(ticket)).compensation).toMatchObject({
+  expect((await operations.show(ticket)).compensation).toMatchObject({
     status: 'failed',
     error: { message: 'The till is down' },
   });
-  expect(await desk.planReplay({ selection: ALL })).toMatchObject({ count: 0, unconfirmed: 1 });
+  expect(await operations.planReplay({ selection: ALL })).toMatchObject({ count: 0, unconfirmed: 1 });
 });
 
 test('replaying a compensated key takes a confirmation, also for a later message of that key', async () => {
@@ -72,30 +72,34 @@ test('a confirmed replay that fails again does not compensate twice', async () =
 });
 
 test('a replay that succeeds while compensation is still being retried calls it off', async () => {
-  const { desk, ticket, broken, refunds, runUntilIdle, harness } = await givenUp(1);
+  const { operations, ticket, broken, refunds, runUntilIdle, harness } = await givenUp(1);
   broken.fixed = true;
-  await desk.runReplay((await desk.createReplay({ selection: ALL, confirmed: true })).id, { waitSeconds: 0 });
+  await operations.runReplay((await operations.createReplay({ selection: ALL, confirmed: true })).id, {
+    waitSeconds: 0,
+  });
   await runUntilIdle();
 
   expect([await totalPoints(harness), await refunds()]).toEqual([10, 0]);
-  expect(await desk.show(ticket)).toMatchObject({ status: 'resolved', compensation: { status: 'not-needed' } });
+  expect(await operations.show(ticket)).toMatchObject({ status: 'resolved', compensation: { status: 'not-needed' } });
 });
 
 test('a compensation that is due is not called off or given another body by accident', async () => {
-  const { desk, ticket, refunds, runUntilIdle } = await givenUp(1);
-  await expect(desk.edit(ticket, { text: '{"orderId":"B1"}' })).rejects.toThrow('Its compensation has yet to run');
-  expect(await desk.discard(named(ticket))).toMatchObject({ changed: 0 });
-  expect(await desk.discard(named(ticket), { confirmed: true })).toMatchObject({ changed: 1 });
+  const { operations, ticket, refunds, runUntilIdle } = await givenUp(1);
+  await expect(operations.edit(ticket, { text: '{"orderId":"B1"}' })).rejects.toThrow(
+    'Its compensation has yet to run',
+  );
+  expect(await operations.discard(named(ticket))).toMatchObject({ changed: 0 });
+  expect(await operations.discard(named(ticket), { confirmed: true })).toMatchObject({ changed: 1 });
   await runUntilIdle();
   expect(await refunds()).toBe(0);
 
-  await desk.restore(named(ticket));
+  await operations.restore(named(ticket));
   await runUntilIdle();
   expect(await refunds()).toBe(1);
 });
 
 test('a compensation that committed just before a crash is not shown as called off by a replay', async () => {
-  const { desk, ticket, broken, refunds, faults, platformFor, runFor, replay } = await givenUp(1);
+  const { operations, ticket, broken, refunds, faults, platformFor, runFor, replay } = await givenUp(1);
   faults.add({ action: 'TransactWriteItems', times: 1 }, async (_, proceed) => {
     await proceed();
     return platformFor('test-dev-group-points').exit();
@@ -105,5 +109,5 @@ test('a compensation that committed just before a crash is not shown as called o
   await replay({ selection: ALL, confirmed: true });
 
   expect(await refunds()).toBe(1);
-  expect(await desk.show(ticket)).toMatchObject({ status: 'resolved', compensation: { status: 'done' } });
+  expect(await operations.show(ticket)).toMatchObject({ status: 'resolved', compensation: { status: 'done' } });
 });

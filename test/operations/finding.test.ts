@@ -3,11 +3,11 @@ import { InputError } from '../../lib/core/errors.ts';
 import { createOperations, type TicketSummary } from '../../lib/operations/operations.ts';
 import { fail, journal, points } from '../support/groups.ts';
 import { START, topologyFor } from '../support/harness.ts';
-import { ALL, fault, sendOnly, startDesk } from './desk.ts';
+import { ALL, fault, sendOnly, startOperator } from './operator.ts';
 import { seedTickets } from './seed-tickets.ts';
 
 async function seeded(count: number, errorOf?: (number: number) => string, groups = ['points', 'stock']) {
-  const run = await startDesk(groups.map((group) => points({ group })));
+  const run = await startOperator(groups.map((group) => points({ group })));
   await seedTickets(run.stage, count, START, errorOf);
   return run;
 }
@@ -16,11 +16,11 @@ const names = (tickets: TicketSummary[]) => tickets.map(({ group, key }) => `${g
 
 describe('list', () => {
   test('pages hold every ticket once, newest first, although groups share IDs and times', async () => {
-    const { desk } = await seeded(20);
+    const { operations } = await seeded(20);
     const all: TicketSummary[] = [];
     let cursor: string | undefined;
     do {
-      const page = await desk.list({}, { cursor, limit: 7 });
+      const page = await operations.list({}, { cursor, limit: 7 });
       all.push(...page.tickets);
       ({ cursor } = page);
     } while (cursor);
@@ -28,13 +28,13 @@ describe('list', () => {
     expect(new Set(names(all)).size).toBe(40);
     expect(all).toHaveLength(40);
     expect(all.map(({ heldAt }) => heldAt)).toEqual(all.map(({ heldAt }) => heldAt).sort((a, b) => b - a));
-    expect((await desk.list({}, { limit: 40 })).cursor).toBeUndefined();
+    expect((await operations.list({}, { limit: 40 })).cursor).toBeUndefined();
   });
 
   test('filters by group, error, time and status', async () => {
-    const { desk } = await seeded(10, (number) => (number % 2 ? `Order ${number} timed out` : 'Refused'));
-    const { fingerprint } = (await desk.search('K1'))[0];
-    const keys = async (filter) => names((await desk.list(filter)).tickets);
+    const { operations } = await seeded(10, (number) => (number % 2 ? `Order ${number} timed out` : 'Refused'));
+    const { fingerprint } = (await operations.search('K1'))[0];
+    const keys = async (filter) => names((await operations.list(filter)).tickets);
 
     expect(await keys({ group: 'stock', fingerprint, since: START + 1, until: START + 3 })).toEqual([
       'stock K5',
@@ -52,8 +52,8 @@ describe('list', () => {
     [{}, { cursor: 'x' }, 'a cursor comes from the page before'],
     [{}, { limit: 1_001 }, 'limit is 1001'],
   ])('refuses %j %j', async (filter, page, message) => {
-    const { desk } = await seeded(0);
-    const error = await desk.list(filter as object, page).catch((thrown) => thrown);
+    const { operations } = await seeded(0);
+    const error = await operations.list(filter as object, page).catch((thrown) => thrown);
     expect(error).toBeInstanceOf(InputError);
     expect(error.message).toContain(message);
   });
@@ -61,8 +61,10 @@ describe('list', () => {
 
 test('like errors are counted together, also past a page, and a rare one is not lost behind them', async () => {
   const rare = ['Refused', 'Denied', 'Unknown product'];
-  const { desk } = await seeded(1_003, (number) => rare[number - 1_000] ?? `Order ${number} timed out`, ['points']);
-  const { errors, more } = await desk.errors();
+  const { operations } = await seeded(1_003, (number) => rare[number - 1_000] ?? `Order ${number} timed out`, [
+    'points',
+  ]);
+  const { errors, more } = await operations.errors();
 
   expect(more).toBe(false);
   expect(errors.map(({ count }) => count)).toEqual([1_000, 1, 1, 1]);
@@ -75,38 +77,44 @@ test('like errors are counted together, also past a page, and a rare one is not 
 });
 
 test('a ticket is found by key, message ID and ticket ID, and nothing scans', async () => {
-  const { otherDesk } = await seeded(3);
+  const { otherOperator } = await seeded(3);
   const actions = new Set<string>();
-  const desk = otherDesk(({ action }, proceed) => actions.add(action) && proceed());
-  const [ticket] = await desk.search('K1', 'stock');
+  const operations = otherOperator(({ action }, proceed) => actions.add(action) && proceed());
+  const [ticket] = await operations.search('K1', 'stock');
 
   for (const text of ['K1', 'M-K1', ticket.id])
-    expect(names(await desk.search(text)).sort()).toEqual(['points K1', 'stock K1']);
-  expect(await desk.search('K')).toEqual([]);
-  expect(await desk.search('x'.repeat(5_000))).toEqual([]);
-  await Promise.all([desk.overview(), desk.errors(), desk.list(), desk.show(ticket), desk.trace('K1')]);
+    expect(names(await operations.search(text)).sort()).toEqual(['points K1', 'stock K1']);
+  expect(await operations.search('K')).toEqual([]);
+  expect(await operations.search('x'.repeat(5_000))).toEqual([]);
+  await Promise.all([
+    operations.overview(),
+    operations.errors(),
+    operations.list(),
+    operations.show(ticket),
+    operations.trace('K1'),
+  ]);
   expect([...actions].sort()).toEqual(['GetItem', 'GetQueueAttributes', 'Query']);
 });
 
 test('the overview has backlog, retries in flight, tickets and the reason for a pause', async () => {
   const broken = fault();
-  const { desk, order, send } = await startDesk([
+  const { operations, order, send } = await startOperator([
     points({}, (paid) => (paid.orderId === 'A3' ? fail() : broken.handle(paid))),
   ]);
   await order(3);
-  await desk.pause('points', 'Upgrade');
+  await operations.pause('points', 'Upgrade');
   await send('PAID', { orderId: 'B1' });
 
-  expect(await desk.overview()).toMatchObject([
+  expect(await operations.overview()).toMatchObject([
     { group: 'points', topics: ['ORDERS'], state: 'paused', reason: 'Upgrade', by: 'first', since: START },
   ]);
-  expect(await desk.overview()).toMatchObject([
+  expect(await operations.overview()).toMatchObject([
     { backlog: 1, inFlight: 1, deadLetterQueue: 0, open: { count: 2, capped: false } },
   ]);
 });
 
 test('the overview names a group that is in the files, and not deployed yet', async () => {
-  const { stage } = await startDesk([points()]);
+  const { stage } = await startOperator([points()]);
   const { topology } = topologyFor([points(), journal()]);
   await expect(createOperations({ ...stage, topology }).overview()).rejects.toThrow(
     'The group "journal" of functions/consumers/journal.ts has no queue in test-dev. Deploy it',
@@ -114,13 +122,13 @@ test('the overview names a group that is in the files, and not deployed yet', as
 });
 
 test('show has the body, the attempts, and the messages parked behind an ordered ticket', async () => {
-  const { desk, send, runUntilIdle } = await startDesk([
+  const { operations, send, runUntilIdle } = await startOperator([
     journal({ retry: { max: 1 } }, (step) => step === 'A1' && fail('No')),
   ]);
   const ids = [];
   for (const step of ['A1', 'A2', 'A3']) ids.push((await send('STEP', { step }, { messageGroup: 'A' })).id);
   await runUntilIdle();
-  const ticket = await desk.show({ group: 'journal', id: ids[0] });
+  const ticket = await operations.show({ group: 'journal', id: ids[0] });
 
   expect(ticket).toMatchObject({ status: 'open', key: 'A1', body: { text: '{"step":"A1"}' } });
   expect(ticket.failure.attempts.map(({ error }) => error)).toEqual(['No', 'No']);
@@ -129,22 +137,24 @@ test('show has the body, the attempts, and the messages parked behind an ordered
     [ids[1], 'parked'],
     [ids[2], 'parked'],
   ]);
-  await expect(desk.show({ group: 'journal', id: '0'.repeat(32) })).rejects.toThrow('journal has no ticket');
+  await expect(operations.show({ group: 'journal', id: '0'.repeat(32) })).rejects.toThrow('journal has no ticket');
 });
 
 test('trace tells a key’s story in every group, each thing once', async () => {
   let fixed = false;
   const flaky = points({ retry: { delays: ['10s'] } }, () => fixed || fail('Timeout'));
-  const { desk, order, runFor, clock, settle } = await startDesk([flaky, points({ group: 'stock' })]);
+  const { operations, order, runFor, clock, settle } = await startOperator([flaky, points({ group: 'stock' })]);
   await order(1);
-  expect((await desk.trace('A1')).filter(({ group }) => group === 'points').at(-1)).toMatchObject({ event: 'waiting' });
+  expect((await operations.trace('A1')).filter(({ group }) => group === 'points').at(-1)).toMatchObject({
+    event: 'waiting',
+  });
   await runFor('1m');
   fixed = true;
-  await sendOnly(desk, (await desk.createReplay({ selection: ALL })).id);
+  await sendOnly(operations, (await operations.createReplay({ selection: ALL })).id);
   clock.advanceTo(START + 61_000);
   await settle();
   const story = async (name: string) =>
-    (await desk.trace('A1'))
+    (await operations.trace('A1'))
       .filter(({ group }) => group === name)
       .map(({ at, event, by }) => [(at - START) / 1_000, event, by].join(' ').trim());
 
@@ -160,5 +170,5 @@ test('trace tells a key’s story in every group, each thing once', async () => 
     '61 done',
     '61 resolved',
   ]);
-  expect(await desk.trace('A2')).toEqual([]);
+  expect(await operations.trace('A2')).toEqual([]);
 });

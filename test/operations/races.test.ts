@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { type Interceptor, intercept } from '../../lib/local/aws/intercept.ts';
 import { deliver } from '../support/deliver.ts';
 import { journal, latch, points, totalPoints } from '../support/groups.ts';
-import { ALL, fault, named, sendOnly, startDesk } from './desk.ts';
+import { ALL, fault, named, sendOnly, startOperator } from './operator.ts';
 
 const READS = ['GetItem', 'Query'];
 
@@ -31,7 +31,7 @@ async function blockedKey(victim?: string, step = 0) {
   const broken = fault();
   let armed = victim === 'test-dev-drain';
   const crash = dyingAt(step, () => run.embedded.lambda.crash(victim));
-  const run = await startDesk([journal({}, (name) => name === 'A1' && broken.handle({ orderId: name }))], {
+  const run = await startOperator([journal({}, (name) => name === 'A1' && broken.handle({ orderId: name }))], {
     aws: (aws, name) =>
       intercept(aws, (call, proceed) => (armed && name === victim ? crash.interceptor(call, proceed) : proceed())),
   });
@@ -47,19 +47,19 @@ async function blockedKey(victim?: string, step = 0) {
       await run.runUntilIdle();
       expect((await run.tables()).orders).toEqual([{ orderId: 'A', steps: ['A1', 'A2'] }]);
       expect((await run.held()).map(({ status }) => status).sort()).toEqual(['released', 'resolved']);
-      expect(await run.services.gates.get('journal', (await run.held())[0].envelope.orderKey)).toBeUndefined();
+      expect(await run.stores.gates.get('journal', (await run.held())[0].envelope.orderKey)).toBeUndefined();
     },
   };
 }
 
 describe('replay against replay', () => {
-  test('two desks that replay the same tickets at once send each once', async () => {
+  test('two operators that replay the same tickets at once send each once', async () => {
     const broken = fault();
-    const { desk, otherDesk, order, settle, harness } = await startDesk([points({}, broken.handle)]);
+    const { operations, otherOperator, order, settle, harness } = await startOperator([points({}, broken.handle)]);
     await order(6);
     broken.fixed = true;
-    const replayAt = async (at: typeof desk) => sendOnly(at, (await at.createReplay({ selection: ALL })).id);
-    const [first, second] = await Promise.all([replayAt(desk), replayAt(otherDesk())]);
+    const replayAt = async (at: typeof operations) => sendOnly(at, (await at.createReplay({ selection: ALL })).id);
+    const [first, second] = await Promise.all([replayAt(operations), replayAt(otherOperator())]);
     await settle();
 
     expect(first.sent + second.sent).toBe(6);
@@ -67,37 +67,42 @@ describe('replay against replay', () => {
     expect(await totalPoints(harness)).toBe(60);
   });
 
-  test.each([true, false])('a desk that is overtaken sends nothing (the other replay succeeded: %s)', async (fixed) => {
-    const broken = fault();
-    const { otherDesk, order, replay, tickets, runFor, settle } = await startDesk([points({}, broken.handle)]);
-    await order(1);
-    await runFor('1s');
-    broken.fixed = fixed;
-    const selection = named(...(await tickets()));
-    const [reached, overtaken] = [latch(), latch()];
-    const slow = otherDesk(async ({ action }, proceed) => {
-      if (action === 'TransactWriteItems') {
-        reached.open();
-        await overtaken.opened;
-      }
-      return proceed();
-    });
-    const late = sendOnly(slow, (await slow.createReplay({ selection, to: 'topic' })).id);
-    await reached.opened;
-    await replay({ selection });
-    overtaken.open();
+  test.each([true, false])(
+    'an operator that is overtaken sends nothing (the other replay succeeded: %s)',
+    async (fixed) => {
+      const broken = fault();
+      const { otherOperator, order, replay, tickets, runFor, settle } = await startOperator([
+        points({}, broken.handle),
+      ]);
+      await order(1);
+      await runFor('1s');
+      broken.fixed = fixed;
+      const selection = named(...(await tickets()));
+      const [reached, overtaken] = [latch(), latch()];
+      const slow = otherOperator(async ({ action }, proceed) => {
+        if (action === 'TransactWriteItems') {
+          reached.open();
+          await overtaken.opened;
+        }
+        return proceed();
+      });
+      const late = sendOnly(slow, (await slow.createReplay({ selection, to: 'topic' })).id);
+      await reached.opened;
+      await replay({ selection });
+      overtaken.open();
 
-    expect(await late).toMatchObject({ sent: 0 });
-    await settle();
-    expect(broken.runs).toHaveLength(2);
-  });
+      expect(await late).toMatchObject({ sent: 0 });
+      await settle();
+      expect(broken.runs).toHaveLength(2);
+    },
+  );
 
   test('a run that is resumed elsewhere stops, and together they keep to its count', async () => {
-    const { desk, otherDesk, order, held } = await startDesk([points({}, fault().handle)]);
+    const { operations, otherOperator, order, held } = await startOperator([points({}, fault().handle)]);
     await order(8);
-    const { id } = await desk.createReplay({ selection: ALL, count: 3, rate: 10_000 });
+    const { id } = await operations.createReplay({ selection: ALL, count: 3, rate: 10_000 });
     const [reached, overtaken] = [latch(), latch()];
-    const slow = otherDesk(async ({ input }, proceed) => {
+    const slow = otherOperator(async ({ input }, proceed) => {
       const reply = await proceed();
       if (input.IndexName) {
         reached.open();
@@ -107,7 +112,7 @@ describe('replay against replay', () => {
     });
     const first = sendOnly(slow, id);
     await reached.opened;
-    expect(await sendOnly(desk, id)).toMatchObject({ sent: 3 });
+    expect(await sendOnly(operations, id)).toMatchObject({ sent: 3 });
     overtaken.open();
 
     await expect(first).rejects.toThrow('resumed from another desk');
@@ -120,7 +125,7 @@ describe('a late success against the drain', () => {
     const broken = fault();
     const compensated: string[] = [];
     const group = points({}, broken.handle, ({ orderId }) => compensated.push(orderId));
-    const run = await startDesk([group]);
+    const run = await startOperator([group]);
     const write = { action: 'TransactWriteItems', when: (input) => JSON.stringify(input).includes('#held#'), times: 1 };
     run.faults[moment === 'before' ? 'waitBefore' : 'waitAfter'](write, async () => {
       broken.fixed = true;
@@ -168,7 +173,7 @@ describe('a crash at each step', () => {
           ExpressionAttributeValues: { ':one': 1 },
         }),
       );
-      const run = await startDesk([group], {
+      const run = await startOperator([group], {
         aws: (aws, name) =>
           intercept(aws, (call, proceed) => {
             current = name;
@@ -184,20 +189,20 @@ describe('a crash at each step', () => {
     expect(steps).toBeGreaterThanOrEqual(5);
   });
 
-  test('of the desk is made good by resuming: one attempt, one message to the topic', async () => {
+  test('of the operator is made good by resuming: one attempt, one message to the topic', async () => {
     const steps = await atEachStep(async (step) => {
-      const { desk, otherDesk, broken, runUntilIdle, published, expectBothHandled } = await blockedKey();
+      const { operations, otherOperator, broken, runUntilIdle, published, expectBothHandled } = await blockedKey();
       const crash = dyingAt(step, () => Promise.reject(new Error('The laptop was closed')));
-      const doomed = otherDesk((call, proceed) =>
+      const doomed = otherOperator((call, proceed) =>
         crash.died() ? Promise.reject(new Error('Still closed')) : crash.interceptor(call, proceed),
       );
-      const { id } = await desk.createReplay({ selection: ALL, to: 'topic' });
+      const { id } = await operations.createReplay({ selection: ALL, to: 'topic' });
       await sendOnly(doomed, id).catch(() => undefined);
       await runUntilIdle();
-      await sendOnly(desk, id);
+      await sendOnly(operations, id);
       await expectBothHandled();
 
-      expect(await desk.runReplay(id)).toMatchObject({ sent: 1, resolved: 1, skipped: {} });
+      expect(await operations.runReplay(id)).toMatchObject({ sent: 1, resolved: 1, skipped: {} });
       expect([broken.runs.length, published.length]).toEqual([2, 1]);
       return crash.died();
     });
@@ -206,11 +211,11 @@ describe('a crash at each step', () => {
 
   test('of the consumer in a replay commits once, and the ticket says what happened', async () => {
     const steps = await atEachStep(async (step) => {
-      const { desk, replay, runUntilIdle, tickets, tables, crash, expectBothHandled } = await blockedKey(
+      const { operations, replay, runUntilIdle, tickets, tables, crash, expectBothHandled } = await blockedKey(
         'test-dev-group-journal',
         step,
       );
-      await sendOnly(desk, (await desk.createReplay({ selection: ALL })).id);
+      await sendOnly(operations, (await operations.createReplay({ selection: ALL })).id);
       await runUntilIdle();
       const [reopened] = await tickets();
       // A replay is one attempt, and the crash may have been that attempt.

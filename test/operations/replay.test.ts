@@ -3,31 +3,35 @@ import { DAY_MS } from '../../lib/core/duration.ts';
 import { PermanentError } from '../../lib/core/errors.ts';
 import { createOperations } from '../../lib/operations/operations.ts';
 import { BrokerError } from '../../lib/rocketmq/broker-error.ts';
-import { createServices } from '../../lib/store/services.ts';
+import { createStores } from '../../lib/store/stores.ts';
 import { journal, points, totalPoints } from '../support/groups.ts';
 import { START } from '../support/harness.ts';
-import { ALL, fault, named, sendOnly, startDesk } from './desk.ts';
+import { ALL, fault, named, sendOnly, startOperator } from './operator.ts';
 
 async function withTickets(count: number) {
   const broken = fault();
-  const run = await startDesk([points({}, broken.handle)]);
+  const run = await startOperator([points({}, broken.handle)]);
   await run.order(count);
   broken.runs.length = 0;
   return { ...run, broken };
 }
 
 test('five are tried first, then the rest, and the total is exact', async () => {
-  const { desk, broken, replay, harness, tickets } = await withTickets(8);
+  const { operations, broken, replay, harness, tickets } = await withTickets(8);
   broken.fixed = true;
 
-  expect(await desk.planReplay({ selection: ALL })).toMatchObject({ count: 8, sample: { length: 8 }, stopped: [] });
-  expect(await desk.planReplay({ selection: ALL, count: 5 })).toMatchObject({ count: 5 });
+  expect(await operations.planReplay({ selection: ALL })).toMatchObject({
+    count: 8,
+    sample: { length: 8 },
+    stopped: [],
+  });
+  expect(await operations.planReplay({ selection: ALL, count: 5 })).toMatchObject({ count: 5 });
   expect(await tickets()).toHaveLength(8);
   expect(await replay({ selection: ALL, count: 5 })).toMatchObject({ phase: 'finished', sent: 5, resolved: 5 });
   expect(await totalPoints(harness)).toBe(50);
   expect(await replay({ selection: ALL })).toMatchObject({ sent: 3, resolved: 3, reopened: 0, skipped: {} });
   expect(await totalPoints(harness)).toBe(80);
-  expect((await desk.replays()).map(({ sent, by }) => `${sent} ${by}`).sort()).toEqual(['3 first', '5 first']);
+  expect((await operations.replays()).map(({ sent, by }) => `${sent} ${by}`).sort()).toEqual(['3 first', '5 first']);
 });
 
 test('a replay that fails reopens its ticket with the new error, and its result stays a failure', async () => {
@@ -35,7 +39,7 @@ test('a replay that fails reopens its ticket with the new error, and its result 
   const group = points({}, () => {
     if (error) throw new PermanentError(error);
   });
-  const { desk, order, replay, tickets } = await startDesk([group]);
+  const { operations, order, replay, tickets } = await startOperator([group]);
   await order(1);
   error = 'Second';
   const failed = await replay({ selection: ALL });
@@ -44,23 +48,25 @@ test('a replay that fails reopens its ticket with the new error, and its result 
   expect(await tickets()).toMatchObject([{ failure: { error: { message: 'Second' } } }]);
   error = '';
   expect(await replay({ selection: ALL })).toMatchObject({ resolved: 1 });
-  expect(await desk.runReplay(failed.id)).toMatchObject({ resolved: 0, reopened: 1 });
+  expect(await operations.runReplay(failed.id)).toMatchObject({ resolved: 0, reopened: 1 });
 });
 
 test('sent is not resolved: in a paused group the replay waits, and says so', async () => {
-  const { desk, broken, runFor, harness, settle } = await withTickets(1);
+  const { operations, broken, runFor, harness, settle } = await withTickets(1);
   broken.fixed = true;
-  await desk.pause('points');
+  await operations.pause('points');
   await runFor('1m');
-  expect((await desk.planReplay({ selection: ALL })).stopped).toMatchObject([{ group: 'points', state: 'paused' }]);
-  const { id } = await desk.createReplay({ selection: ALL });
-  await sendOnly(desk, id);
+  expect((await operations.planReplay({ selection: ALL })).stopped).toMatchObject([
+    { group: 'points', state: 'paused' },
+  ]);
+  const { id } = await operations.createReplay({ selection: ALL });
+  await sendOnly(operations, id);
   await settle();
 
-  expect(await desk.runReplay(id, { waitSeconds: 0.1 })).toMatchObject({ sent: 1, resolved: 0, reopened: 0 });
-  await desk.resume('points');
+  expect(await operations.runReplay(id, { waitSeconds: 0.1 })).toMatchObject({ sent: 1, resolved: 0, reopened: 0 });
+  await operations.resume('points');
   await runFor('2m');
-  expect(await desk.runReplay(id)).toMatchObject({ sent: 1, resolved: 1 });
+  expect(await operations.runReplay(id)).toMatchObject({ sent: 1, resolved: 1 });
   expect(await totalPoints(harness)).toBe(10);
 });
 
@@ -71,33 +77,33 @@ test('the rate spaces the tickets, and results come in while it sends', async ()
     await settle();
     clock.advanceTo(clock.now() + milliseconds);
   };
-  const desk = createOperations({
+  const operations = createOperations({
     ...stage,
-    services: createServices({ ...stage.platform, clock: { ...clock, sleep } }),
+    stores: createStores({ ...stage.platform, clock: { ...clock, sleep } }),
   });
   const seen = new Set<string>();
-  const { id } = await desk.createReplay({ selection: ALL, rate: 2 });
-  await desk.runReplay(id, { onProgress: ({ sent, resolved }) => seen.add(`${resolved}/${sent}`) });
+  const { id } = await operations.createReplay({ selection: ALL, rate: 2 });
+  await operations.runReplay(id, { onProgress: ({ sent, resolved }) => seen.add(`${resolved}/${sent}`) });
 
   const sentAt = (await held()).map(({ history }) => history.find(({ action }) => action === 'replayed').at - START);
   expect(sentAt.sort()).toEqual([0, 0, 1_000, 1_000, 2_000, 2_000]);
   expect([...seen]).toEqual(['0/2', '2/4', '4/6', '6/6']);
 });
 
-test('another desk resumes an interrupted run, within its count, and without what the run reopened', async () => {
-  const { desk, otherDesk, broken, settle, runFor, send } = await withTickets(32);
-  const { id } = await desk.createReplay({ selection: ALL, count: 30, rate: 10_000 });
+test('another operator resumes an interrupted run, within its count, and without what the run reopened', async () => {
+  const { operations, otherOperator, broken, settle, runFor, send } = await withTickets(32);
+  const { id } = await operations.createReplay({ selection: ALL, count: 30, rate: 10_000 });
   const stop = new AbortController();
-  const first = await desk.runReplay(id, { signal: stop.signal, onProgress: () => stop.abort() });
+  const first = await operations.runReplay(id, { signal: stop.signal, onProgress: () => stop.abort() });
   expect(first).toMatchObject({ phase: 'sending', sent: 25 });
   await runFor('1s');
   await send('PAID', { orderId: 'B1' });
 
-  expect(await sendOnly(otherDesk(), id)).toMatchObject({ phase: 'finished', sent: 30, skipped: {} });
+  expect(await sendOnly(otherOperator(), id)).toMatchObject({ phase: 'finished', sent: 30, skipped: {} });
   await settle();
   expect(new Set(broken.runs).size).toBe(31);
   expect(broken.runs).toHaveLength(31);
-  expect(await desk.runReplay(id)).toMatchObject({ sent: 30, reopened: 30 });
+  expect(await operations.runReplay(id)).toMatchObject({ sent: 30, reopened: 30 });
 });
 
 test('two tickets of one key each get their attempt, and the key is handled once', async () => {
@@ -114,30 +120,30 @@ test('two tickets of one key each get their attempt, and the key is handled once
 
 test('A1 is replayed while A3 arrives, and the order is A1, A2, A3', async () => {
   const broken = fault();
-  const { desk, send, settle, tables } = await startDesk([
+  const { operations, send, settle, tables } = await startOperator([
     journal({}, (step) => step === 'A1' && broken.handle({ orderId: step })),
   ]);
   for (const step of ['A1', 'A2']) await send('STEP', { step }, { messageGroup: 'A' });
   await settle();
   broken.fixed = true;
   await send('STEP', { step: 'A3' }, { messageGroup: 'A' });
-  await sendOnly(desk, (await desk.createReplay({ selection: ALL })).id);
+  await sendOnly(operations, (await operations.createReplay({ selection: ALL })).id);
   await settle();
   expect((await tables()).orders).toEqual([{ orderId: 'A', steps: ['A1', 'A2', 'A3'] }]);
 });
 
 describe('once markers may have expired', () => {
   test('a ticket without a marker needs confirmation, and one with a marker does not', async () => {
-    const { desk, broken, send, settle, clock, replay, topology, harness } = await withTickets(1);
+    const { operations, broken, send, settle, clock, replay, topology, harness } = await withTickets(1);
     const { id } = await send('PAID', { orderId: 'B1', cents: 'x' });
     await settle();
-    await desk.edit({ group: 'points', id }, { text: '{"orderId":"B1"}' });
+    await operations.edit({ group: 'points', id }, { text: '{"orderId":"B1"}' });
     broken.fixed = true;
-    expect(await desk.planReplay({ selection: ALL })).toMatchObject({ count: 2 });
+    expect(await operations.planReplay({ selection: ALL })).toMatchObject({ count: 2 });
     clock.advanceTo(START + topology.groups[0].markerRetention * 1_000 + DAY_MS);
 
-    expect((await desk.show({ group: 'points', id })).risk).toContain('handled and forgotten');
-    expect(await desk.planReplay({ selection: ALL, to: 'topic' })).toMatchObject({ count: 0, unconfirmed: 2 });
+    expect((await operations.show({ group: 'points', id })).risk).toContain('handled and forgotten');
+    expect(await operations.planReplay({ selection: ALL, to: 'topic' })).toMatchObject({ count: 0, unconfirmed: 2 });
     expect(await replay({ selection: ALL })).toMatchObject({ sent: 1, resolved: 1 });
     expect(await replay({ selection: ALL, confirmed: true })).toMatchObject({ sent: 1, resolved: 1 });
     expect(await totalPoints(harness)).toBe(20);
@@ -147,7 +153,7 @@ describe('once markers may have expired', () => {
 describe('to the topic', () => {
   test('it reaches the other groups, and the ticket’s own group runs it once', async () => {
     const broken = fault();
-    const { order, replay, events, pipeline, tickets, runUntilIdle } = await startDesk([
+    const { order, replay, events, pipeline, tickets, runUntilIdle } = await startOperator([
       points({}, broken.handle),
       points({ group: 'stock' }),
     ]);
@@ -163,13 +169,13 @@ describe('to the topic', () => {
   });
 
   test('a ticket that lost its topic, or that the broker would refuse, stays open with the reason', async () => {
-    const { desk, services, send, settle, replay, tickets } = await withTickets(1);
+    const { operations, stores, send, settle, replay, tickets } = await withTickets(1);
     const [lost] = await tickets();
-    await services.held.update('points', lost.id, (held) => ({
+    await stores.held.update('points', lost.id, (held) => ({
       ...held,
       envelope: { ...held.envelope, topic: '%DLQ%points' },
     }));
-    expect(await desk.planReplay({ selection: ALL })).toMatchObject({ count: 0, unconfirmed: 1 });
+    expect(await operations.planReplay({ selection: ALL })).toMatchObject({ count: 0, unconfirmed: 1 });
     await send('PAID', '');
     await settle();
     const { sent, skipped } = await replay({ selection: named(...(await tickets())), to: 'topic' });
@@ -193,19 +199,19 @@ test('a message that the broker refused is a ticket of the outbox, and its repla
   const group = points({ publishes: ['EARNED'] }, ({ orderId }, { tx }) =>
     tx.publish({ topic: 'EARNED', key: orderId, body: 'first' }),
   );
-  const { desk, order, runUntilIdle, replay } = await startDesk([group], {
+  const { operations, order, runUntilIdle, replay } = await startOperator([group], {
     publishTo: async () => ({ send, close: async () => {} }),
   });
   await order(1);
   await runUntilIdle();
-  const [ticket] = await desk.search('A1');
-  expect((await desk.overview()).at(-1)).toMatchObject({ group: '@outbox', open: { count: 1 } });
+  const [ticket] = await operations.search('A1');
+  expect((await operations.overview()).at(-1)).toMatchObject({ group: '@outbox', open: { count: 1 } });
 
   expect(await replay({ selection: ALL })).toMatchObject({ reopened: 1 });
   accepting = true;
-  await desk.edit(ticket, { text: 'second' });
+  await operations.edit(ticket, { text: 'second' });
   expect(await replay({ selection: named(ticket), to: 'topic' })).toMatchObject({ resolved: 1 });
   await runUntilIdle();
   expect(sent).toEqual(['second']);
-  expect(await desk.overview()).toHaveLength(1);
+  expect(await operations.overview()).toHaveLength(1);
 });

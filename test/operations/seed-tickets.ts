@@ -1,10 +1,10 @@
 import { BatchWriteItemCommand } from '@aws-sdk/client-dynamodb';
 import { toEnvelope } from '../../lib/core/envelope.ts';
 import { newHeld, opened } from '../../lib/core/held.ts';
-import { toHeldItem } from '../../lib/held/held-item.ts';
 import { toBrokerMessage } from '../../lib/local/pipeline-input.ts';
 import { inBatches } from '../../lib/operations/selection.ts';
 import type { Stage } from '../../lib/operations/stage.ts';
+import { toHeldItem } from '../../lib/store/held/held-item.ts';
 import { toAttributes } from '../../lib/store/marshalling.ts';
 
 /** Gives every group open tickets for the keys K0, K1, …, two to a millisecond, faster than they could fail. */
@@ -34,7 +34,7 @@ export async function seedTickets(
       }
     }
   }
-  const { client, name } = stage.services.table;
+  const { client, name } = stage.stores.table;
   for await (const batch of inBatches(puts(), () => 25))
     await client.send(new BatchWriteItemCommand({ RequestItems: { [name]: batch } }));
 }

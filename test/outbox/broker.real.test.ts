@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { encodeMessage } from '../../lib/outbox/encode-message.ts';
-import { RESERVED_PROPERTIES } from '../../lib/outbox/reserved-names.ts';
+import { encodeMessage } from '../../lib/core/encode-message.ts';
+import { RESERVED_PROPERTIES } from '../../lib/core/reserved-names.ts';
 import { plainConnection } from '../../lib/rocketmq/connection.ts';
 import { openSender } from '../../lib/rocketmq/sender.ts';
 import { LAYOUT, startProducerRig } from '../producer/producer-rig.ts';

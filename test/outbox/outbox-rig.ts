@@ -1,11 +1,11 @@
 import { ScanCommand } from '@aws-sdk/client-dynamodb';
 import { unmarshall } from '@aws-sdk/util-dynamodb';
+import { encodeMessage } from '../../lib/core/encode-message.ts';
 import type { EncodedMessage, OutgoingMessage } from '../../lib/core/outgoing-message.ts';
-import { encodeMessage } from '../../lib/outbox/encode-message.ts';
-import { createOutbox } from '../../lib/outbox/outbox.ts';
-import { OUTBOX_ITEMS, type OutboxRow } from '../../lib/outbox/outbox-row.ts';
-import { createRelayHandler } from '../../lib/outbox/relay.ts';
-import type { OpenSender } from '../../lib/outbox/relay-senders.ts';
+import { createRelayHandler } from '../../lib/lambda/relay/handler.ts';
+import type { OpenSender } from '../../lib/lambda/relay/relay-senders.ts';
+import { createOutbox } from '../../lib/store/outbox/outbox.ts';
+import { OUTBOX_ITEMS, type OutboxRow } from '../../lib/store/outbox/outbox-row.ts';
 import type { StateTable } from '../../lib/store/state-table.ts';
 import { points } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
@@ -50,11 +50,11 @@ export function streamEvent(rows: Pick<OutboxRow, 'pk' | 'sk'>[]) {
 export async function startOutbox(consumers = [points()]) {
   const broker = scriptedBroker();
   const harness = await startHarness(consumers, { publishTo: broker.open });
-  const { services, topology, clock } = harness;
+  const { stores, topology, clock } = harness;
   return {
     ...harness,
     broker,
-    items: () => outboxItems(services.table),
+    items: () => outboxItems(stores.table),
     /** A new instance each time. */
     relay: (rows?: OutboxRow[]) =>
       createRelayHandler(topology, harness.platformFor('relay'), broker.open)(rows ? streamEvent(rows) : {}),
@@ -62,10 +62,10 @@ export async function startOutbox(consumers = [points()]) {
     async commit(messages: Partial<OutgoingMessage>[], skew = 0) {
       const now = () => clock.now() + skew;
       const encoded = messages.map((message) => encodeMessage({ topic: 'EVENTS', body: '?', ...message }, now()));
-      const { row, writes } = await createOutbox({ ...services, clock: { ...clock, now } }).prepare(encoded, {
+      const { row, writes } = await createOutbox({ ...stores, clock: { ...clock, now } }).prepare(encoded, {
         source: 'a test',
       });
-      await services.table.write(writes);
+      await stores.table.write(writes);
       return row;
     },
   };

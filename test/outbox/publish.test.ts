@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
-import { consumer } from '../../lib/consumer/definition.ts';
-import { encodeMessage } from '../../lib/outbox/encode-message.ts';
+import { encodeMessage } from '../../lib/core/encode-message.ts';
+import { consumer } from '../../lib/lambda/consumer/definition.ts';
 import { fail, points, totalPoints } from '../support/groups.ts';
 import { START } from '../support/harness.ts';
 import { startOutbox, textOf } from './outbox-rig.ts';
@@ -48,13 +48,13 @@ test('a commit that does not happen publishes nothing, and its large body is rem
   await rig.send('PAID', { orderId: 'A1' });
   await rig.settle();
   const [body] = (await rig.items())[0].summary.chore.remove;
-  await expect(rig.services.bodies.read(body)).resolves.toBeDefined();
+  await expect(rig.stores.bodies.read(body)).resolves.toBeDefined();
 
   rig.clock.advanceTo(rig.clock.now() + 86_400_000);
   await rig.runFor('1m');
   expect(rig.published).toEqual([]);
   expect(await rig.items()).toEqual([]);
-  await expect(rig.services.bodies.read(body)).rejects.toThrow();
+  await expect(rig.stores.bodies.read(body)).rejects.toThrow();
 });
 
 test('transactions of one batch are published in the order of their commits', async () => {

@@ -39,7 +39,7 @@ test('stream records that arrive shuffled, split among overlapping relays, are p
 
 test('a message group stays in order when another process, whose clock is ahead, wrote the earlier row', async () => {
   const rig = await startOutbox();
-  const { table } = rig.services;
+  const { table } = rig.stores;
   const first = await rig.commit(inGroup('a', '1'));
   const entry = (await rig.items()).find(({ pk }) => pk.includes('lane'));
   const place = `8${first.place.slice(1)}`;
@@ -91,7 +91,7 @@ test.each(['unreachable', 'refused', 'no-topic'])(
     expect(rig.broker.held).toEqual(['1', large]);
     expect(await rig.held()).toEqual([]);
     expect(await rig.items()).toEqual([]);
-    await expect(rig.services.bodies.read(rows[1].messages)).rejects.toThrow();
+    await expect(rig.stores.bodies.read(rows[1].messages)).rejects.toThrow();
     // A local run skips the sweep of an empty outbox, which the deployed schedule does not.
     await rig.relay();
     expect(ages().at(-1)).toBe(0);
@@ -122,7 +122,7 @@ test('a batch succeeds when DynamoDB fails after a send, and the sweep finishes 
 
 test('a row that was deleted by hand does not block its message group', async () => {
   const rig = await startOutbox();
-  const { table } = rig.services;
+  const { table } = rig.stores;
   await table.write([table.delete(await rig.commit(inGroup('a', '1')))]);
   await rig.relay([await rig.commit(inGroup('a', '2'))]);
   expect(rig.broker.held).toEqual(['2']);

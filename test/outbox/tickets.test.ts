@@ -74,7 +74,7 @@ test('a topic that stays missing on a broker that is up makes a ticket, which ke
   const [{ envelope, failure }] = await rig.tickets();
   expect(failure.error.message).toBe('There is no topic TYPO.');
   expect(await rig.items()).toEqual([]);
-  expect(Buffer.from(await rig.services.bodies.read(envelope.body)).toString()).toBe(large);
+  expect(Buffer.from(await rig.stores.bodies.read(envelope.body)).toString()).toBe(large);
 });
 
 test('a replay outlasts the miss that a proxy has cached, and reopens its ticket only if the topic stays missing', async () => {

@@ -3,8 +3,8 @@ import { writeSync } from 'node:fs';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { DynamoDBDocumentClient, TransactWriteCommand } from '@aws-sdk/lib-dynamodb';
 import { systemClock } from '../../lib/core/clock.ts';
+import { createRelayHandler } from '../../lib/lambda/relay/handler.ts';
 import { intercept } from '../../lib/local/aws/intercept.ts';
-import { createRelayHandler } from '../../lib/outbox/relay.ts';
 import { producerOn } from '../../lib/producer/producer.ts';
 import { grpcService, service } from '../../lib/rocketmq/protocol.ts';
 

@@ -6,12 +6,12 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { createBridgeHandler } from '../../lib/bridge/handler.ts';
 import { bundle } from '../../lib/cdk/bundle.ts';
 import { systemClock } from '../../lib/core/clock.ts';
+import { createBridgeHandler } from '../../lib/lambda/bridge/handler.ts';
+import { createRelayHandler } from '../../lib/lambda/relay/handler.ts';
 import { type Pipeline, startPipeline } from '../../lib/local/pipeline.ts';
 import { readState, readTables } from '../../lib/local/pipeline-contents.ts';
-import { createRelayHandler } from '../../lib/outbox/relay.ts';
 import { outboxItems } from '../outbox/outbox-rig.ts';
 import { points } from '../support/groups.ts';
 import { topologyFor } from '../support/harness.ts';
@@ -80,7 +80,7 @@ async function killAtEachStep(name: string, way: string, endpoint = broker.endpo
 }
 
 const around = (...calls: string[]) => calls.flatMap((call) => [`before ${call}`, `after ${call}`]);
-const items = () => outboxItems(pipeline.stage.services.table);
+const items = () => outboxItems(pipeline.stage.stores.table);
 const past = (runs, step: string) =>
   runs
     .filter(({ steps }) => steps.includes(step))

@@ -2,15 +2,15 @@ import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { DynamoDBDocumentClient, TransactWriteCommand } from '@aws-sdk/lib-dynamodb';
 import { onTestFinished } from 'vitest';
 import { systemClock } from '../../lib/core/clock.ts';
+import { createRelayHandler } from '../../lib/lambda/relay/handler.ts';
 import { startEmbeddedAws } from '../../lib/local/aws/embedded-aws.ts';
 import { readTables } from '../../lib/local/pipeline-contents.ts';
 import { provision } from '../../lib/local/provision.ts';
 import { createOperations } from '../../lib/operations/operations.ts';
-import { createRelayHandler } from '../../lib/outbox/relay.ts';
 import { type ProducerOptions, producerOn } from '../../lib/producer/producer.ts';
 import { plainConnection } from '../../lib/rocketmq/connection.ts';
 import { openReceiver } from '../../lib/rocketmq/receiver.ts';
-import { createServices } from '../../lib/store/services.ts';
+import { createStores } from '../../lib/store/stores.ts';
 import { outboxItems } from '../outbox/outbox-rig.ts';
 import { withFaults } from '../support/faults.ts';
 import { points } from '../support/groups.ts';
@@ -29,7 +29,7 @@ export async function startProducerRig(endpoint: string, options?: ProducerOptio
   const { aws } = embedded;
   const resources = await provision(topology, { sqs: aws, dynamodb: aws, s3: aws });
   const platform = { clock: systemClock, aws, resources, write() {}, readSecret: async () => '', exit: process.exit };
-  const services = createServices(platform);
+  const stores = createStores(platform);
   const faults = withFaults(aws);
   const settings = { broker: topology.brokers.main, transactionalTopics: ['TX'] };
   const producer = producerOn({ ...platform, aws: faults.aws }, settings, options);
@@ -44,11 +44,11 @@ export async function startProducerRig(endpoint: string, options?: ProducerOptio
     topology,
     embedded,
     resources,
-    services,
+    stores,
     producer,
     /** They hit the producer alone. */
     faults,
-    items: () => outboxItems(services.table),
+    items: () => outboxItems(stores.table),
     order: (orderId: string) => ({
       Put: {
         TableName: topology.tables.orders.name,
@@ -56,9 +56,9 @@ export async function startProducerRig(endpoint: string, options?: ProducerOptio
         ConditionExpression: 'attribute_not_exists(orderId)',
       },
     }),
-    orders: async () => (await readTables({ topology, platform, services })).orders,
+    orders: async () => (await readTables({ topology, platform, stores })).orders,
     tickets: async () =>
-      (await createOperations({ topology, platform, services, consumers: [], operator: '' }).list()).tickets,
+      (await createOperations({ topology, platform, stores, consumers: [], operator: '' }).list()).tickets,
     commit: (TransactItems) =>
       DynamoDBDocumentClient.from(new DynamoDBClient(aws)).send(new TransactWriteCommand({ TransactItems })),
     sweep(minutesAhead = 0) {

@@ -4,10 +4,10 @@ import { NumberValue } from '@aws-sdk/lib-dynamodb';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { systemClock } from '../../lib/core/clock.ts';
 import { startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
-import { createOutcomes } from '../../lib/outbox/outcomes.ts';
 import { createProducer } from '../../lib/producer/index.ts';
 import { producerVariables } from '../../lib/producer/producer-settings.ts';
 import { createTopicSenders } from '../../lib/producer/topic-senders.ts';
+import { createOutcomes } from '../../lib/store/outbox/outcomes.ts';
 import { freePort } from '../support/ports.ts';
 import { LAYOUT, startProducerRig } from './producer-rig.ts';
 
@@ -129,7 +129,7 @@ test('a half message that the broker lost is sent from the outbox, a quarter of 
 });
 
 test('a check-back that is answered late leaves the outbox row, since the broker may have dropped its half', async () => {
-  const { producer, order, faults, broker, sweep, read, items, services } = await start();
+  const { producer, order, faults, broker, sweep, read, items, stores } = await start();
   faults.waitAfter({ action: 'TransactWriteItems', times: 1 }, () => broker.stop());
   await producer.transaction({ topic: 'TX', body: 'x' }, [order('A1')]);
   const id = (await items())
@@ -138,7 +138,7 @@ test('a check-back that is answered late leaves the outbox row, since the broker
     .at(-1);
 
   // A producer that was frozen while the broker asked it.
-  const thawed = createOutcomes({ ...services, clock: { ...systemClock, now: () => Date.now() + 10 * 60_000 } });
+  const thawed = createOutcomes({ ...stores, clock: { ...systemClock, now: () => Date.now() + 10 * 60_000 } });
   await thawed.answer({ ...thawed.marked({}, id), async end() {} });
   const restarted = await startBroker({ port: Number(broker.endpoint.split(':')[1]) });
   await sweep(16);

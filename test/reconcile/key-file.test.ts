@@ -2,8 +2,8 @@ import { stringify } from 'csv-stringify/sync';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { InputError } from '../../lib/core/errors.ts';
-import { checkKeys } from '../../lib/reconcile/checked-keys.ts';
-import type { KeyFileOptions } from '../../lib/reconcile/key-file.ts';
+import { checkKeys } from '../../lib/operations/reconcile/checked-keys.ts';
+import type { KeyFileOptions } from '../../lib/operations/reconcile/key-file.ts';
 import { fileOf } from './keys.ts';
 
 const [BIG, NEXT] = ['1790123456789012345', '1790123456789012346'];

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { checkKeys } from '../../lib/operations/reconcile/checked-keys.ts';
+import { importMarkers } from '../../lib/operations/reconcile/import-markers.ts';
+import { keyScope } from '../../lib/operations/reconcile/key-scope.ts';
+import { reconcile } from '../../lib/operations/reconcile/reconcile.ts';
 import type { Stage } from '../../lib/operations/stage.ts';
-import { checkKeys } from '../../lib/reconcile/checked-keys.ts';
-import { importMarkers } from '../../lib/reconcile/import-markers.ts';
-import { keyScope } from '../../lib/reconcile/key-scope.ts';
-import { reconcile } from '../../lib/reconcile/reconcile.ts';
 import { temporaryFolder } from '../support/cli.ts';
 
 export const fileOf = async (content: string | Uint8Array) => join(await temporaryFolder({ keys: content }), 'keys');

@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
 import * as z from 'zod';
-import { consumer } from '../../lib/consumer/definition.ts';
 import { DAY_MS } from '../../lib/core/duration.ts';
 import { PermanentError } from '../../lib/core/errors.ts';
 import { stateMachine } from '../../lib/index.ts';
+import { consumer } from '../../lib/lambda/consumer/definition.ts';
 import { intercept } from '../../lib/local/aws/intercept.ts';
-import { keyScope } from '../../lib/reconcile/key-scope.ts';
-import { holdsUnreadMessages } from '../../lib/reconcile/reconcile.ts';
-import { createServices } from '../../lib/store/services.ts';
-import { named, startDesk } from '../operations/desk.ts';
+import { keyScope } from '../../lib/operations/reconcile/key-scope.ts';
+import { holdsUnreadMessages } from '../../lib/operations/reconcile/reconcile.ts';
+import { createStores } from '../../lib/store/stores.ts';
+import { named, startOperator } from '../operations/operator.ts';
 import { fail, journal, latch, Paid, points, totalPoints } from '../support/groups.ts';
 import { imported, reconciled } from './keys.ts';
 
@@ -18,7 +18,7 @@ const numbered = (count: number) => Array.from({ length: count }, (_, at) => `A$
 
 /** The orders `done`, `retrying` and `dead` are as they are named. */
 async function troubled(then: (orderId: string) => unknown = () => {}) {
-  const shop = await startDesk([
+  const shop = await startOperator([
     points({}, ({ orderId }) => {
       if (orderId === 'dead') throw new PermanentError('No account');
       return orderId === 'retrying' ? fail() : then(orderId);
@@ -30,16 +30,16 @@ async function troubled(then: (orderId: string) => unknown = () => {}) {
 }
 
 function through(stage, around: Parameters<typeof intercept>[1]) {
-  return { ...stage, services: createServices({ ...stage.platform, aws: intercept(stage.platform.aws, around) }) };
+  return { ...stage, stores: createStores({ ...stage.platform, aws: intercept(stage.platform.aws, around) }) };
 }
 
 function later(stage, ms: number) {
-  const clock = { ...stage.services.clock, now: () => stage.services.clock.now() + ms };
-  return { ...stage, services: { ...stage.services, clock } };
+  const clock = { ...stage.stores.clock, now: () => stage.stores.clock.now() + ms };
+  return { ...stage, stores: { ...stage.stores, clock } };
 }
 
 test('each key gets its state, in the order of the file', async () => {
-  const { stage, tickets, desk } = await troubled();
+  const { stage, tickets, operations } = await troubled();
   const [ticket] = await tickets();
   expect(await reconciled(stage, ['never', 'done', 'retrying', 'dead', 'done'])).toMatchObject([
     { line: 1, state: 'missing' },
@@ -48,7 +48,7 @@ test('each key gets its state, in the order of the file', async () => {
     { line: 4, state: 'ticketed', ticket: ticket.id, detail: 'open: No account' },
     { line: 5, state: 'done' },
   ]);
-  await desk.discard(named(ticket), { note: 'Refunded' });
+  await operations.discard(named(ticket), { note: 'Refunded' });
   expect(await reconciled(stage, ['dead'])).toMatchObject([{ state: 'ticketed', detail: 'discarded: No account' }]);
 });
 
@@ -57,7 +57,9 @@ test.each([
   ['conflict', 'A'.repeat(300), { cents: 20 }, () => {}],
   ['incomplete', 'A1', {}, () => fail('bulk write')],
 ])('a handled key is a gap until its %s ticket is closed: %#', async (reason, orderId, second, after) => {
-  const { stage, send, settle, tickets, desk } = await startDesk([points({ middleware: { invocation: [{ after }] } })]);
+  const { stage, send, settle, tickets, operations } = await startOperator([
+    points({ middleware: { invocation: [{ after }] } }),
+  ]);
   for (const more of [{}, second]) {
     await send('PAID', { orderId, ...more });
     await settle();
@@ -66,14 +68,14 @@ test.each([
   expect(await reconciled(stage, [orderId])).toMatchObject([
     { state: 'ticketed', ticket: ticket.id, detail: expect.stringMatching(`^handled at .*, but ${reason}: `) },
   ]);
-  await desk.discard(named(ticket), { note: 'Put right by hand' });
+  await operations.discard(named(ticket), { note: 'Put right by hand' });
   expect(await states(stage, [orderId])).toEqual(['done']);
 });
 
 test('a conflict stays a gap through an edit and a replay that cannot read it, until it is handled', async () => {
   let readable = true;
   const schema = Paid.refine(() => readable);
-  const shop = await startDesk([
+  const shop = await startOperator([
     consumer({ group: 'points', topic: 'ORDERS' }).on('PAID', schema, { key: ({ orderId }) => orderId, handle() {} }),
   ]);
   for (const cents of [1, 2]) {
@@ -81,7 +83,7 @@ test('a conflict stays a gap through an edit and a replay that cannot read it, u
     await shop.settle();
   }
   const selection = named(...(await shop.tickets()));
-  await shop.desk.edit(selection.tickets[0], { text: '{"orderId":"A1-2","cents":2}' });
+  await shop.operations.edit(selection.tickets[0], { text: '{"orderId":"A1-2","cents":2}' });
   expect(await states(shop.stage, ['A1', 'A1-2'])).toEqual(['ticketed', 'ticketed']);
 
   readable = false;
@@ -98,7 +100,7 @@ test('a conflict stays a gap through an edit and a replay that cannot read it, u
 
 test('a ticket is found under a tag that its summary shortens', async () => {
   const tag = 'T'.repeat(120);
-  const { stage, send, settle } = await startDesk([
+  const { stage, send, settle } = await startOperator([
     consumer({ group: 'points', topic: 'ORDERS' }).on(tag, Paid, { key: ({ orderId }) => orderId, handle() {} }),
   ]);
   await send(tag, 'not JSON', { keys: ['A1'] });
@@ -114,7 +116,7 @@ test('a key that came early is parked, and only under its own tag', async () => 
       tx.move(lifecycle, { TableName: tables.orders, Key: { orderId }, to: message.tag }),
   };
   const group = consumer({ group: 'orders', topic: 'ORDERS', uses: { orders: 'write' } });
-  const { stage, send, settle } = await startDesk([
+  const { stage, send, settle } = await startOperator([
     group.on('CREATED', z.string(), route).on('PAID', z.string(), route),
   ]);
   await send('PAID', '"A1"');
@@ -128,7 +130,7 @@ test('a key that came early is parked, and only under its own tag', async () => 
 });
 
 test('a message that waits in line is found by its producer’s key, or else warned of', async () => {
-  const { stage, send, settle } = await startDesk([
+  const { stage, send, settle } = await startOperator([
     journal({}, () => {
       throw new PermanentError('Stuck');
     }),
@@ -145,7 +147,7 @@ test('a message that waits in line is found by its producer’s key, or else war
 });
 
 test('keys that DynamoDB left unprocessed are read again, and not called missing', async () => {
-  const { stage } = await startDesk([points()]);
+  const { stage } = await startOperator([points()]);
   const keys = numbered(150);
   await imported(stage, keys);
   const throttled = through(
@@ -162,13 +164,13 @@ test('keys that DynamoDB left unprocessed are read again, and not called missing
 });
 
 test('an imported key makes its message a plain duplicate', async () => {
-  const shop = await startDesk([points()]);
+  const shop = await startOperator([points()]);
   expect((await results(shop.stage, ['A1', 'A1'])).sort()).toEqual(['already done', 'imported']);
   await shop.order(2);
   expect(await totalPoints(shop.harness)).toBe(10);
   expect(JSON.stringify(shop.events)).toContain('"outcome":"duplicate","differs":false');
   expect(JSON.stringify(shop.logs())).not.toContain('another payload');
-  expect(await shop.desk.trace('A1')).toMatchObject([{ event: 'imported', by: shop.stage.operator }]);
+  expect(await shop.operations.trace('A1')).toMatchObject([{ event: 'imported', by: shop.stage.operator }]);
 });
 
 test('an import changes no marker that is there, even while its handler runs', async () => {
@@ -203,7 +205,7 @@ test('an expired marker is flagged and can be imported anew, but one with a tick
 });
 
 test('an import that DynamoDB stops says what it stored, and a second run finishes it', async () => {
-  const { stage, markers } = await startDesk([points()]);
+  const { stage, markers } = await startOperator([points()]);
   const keys = numbered(120);
   const failing = through(stage, ({ input }, proceed) => (input.Item.key.S === 'A60' ? fail('Denied') : proceed()));
   const first = await imported(failing, keys);

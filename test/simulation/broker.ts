@@ -1,9 +1,9 @@
 import type { Clock } from '../../lib/core/clock.ts';
-import type { Topology } from '../../lib/core/topology.ts';
+import type { OpenSender } from '../../lib/lambda/relay/relay-senders.ts';
 import { layoutFor } from '../../lib/local/broker/layout.ts';
 import { createMessageStore } from '../../lib/local/broker/message-store.ts';
-import type { OpenSender } from '../../lib/outbox/relay-senders.ts';
 import type { OpenReceiver } from '../../lib/rocketmq/delivery.ts';
+import type { Topology } from '../../lib/topology/topology.ts';
 import type { Process } from './chaos.ts';
 
 /** The embedded broker's store without its gRPC front, since sockets cannot be scheduled. */

@@ -1,18 +1,18 @@
 import { createHash } from 'node:crypto';
-import { createBridgeHandler } from '../../lib/bridge/handler.ts';
-import { createConsumerHandler } from '../../lib/consumer/handler.ts';
 import { MINUTE_MS } from '../../lib/core/duration.ts';
 import { outlivesCommit } from '../../lib/core/held.ts';
-import { settingsSchema } from '../../lib/core/settings.ts';
-import { deriveTopology } from '../../lib/core/topology.ts';
-import { createDrainHandler } from '../../lib/held/drain.ts';
+import { createBridgeHandler } from '../../lib/lambda/bridge/handler.ts';
+import { createConsumerHandler } from '../../lib/lambda/consumer/handler.ts';
+import { createDrainHandler } from '../../lib/lambda/drain/handler.ts';
+import { createRelayHandler } from '../../lib/lambda/relay/handler.ts';
+import { createSupervisorHandler } from '../../lib/lambda/supervisor/handler.ts';
 import { startPipeline } from '../../lib/local/pipeline.ts';
 import { readState, readTables } from '../../lib/local/pipeline-contents.ts';
 import { isIdle } from '../../lib/local/pipeline-run.ts';
 import { createOperations } from '../../lib/operations/operations.ts';
-import { createRelayHandler } from '../../lib/outbox/relay.ts';
-import { createServices } from '../../lib/store/services.ts';
-import { createSupervisorHandler } from '../../lib/supervisor/handler.ts';
+import { createStores } from '../../lib/store/stores.ts';
+import { settingsSchema } from '../../lib/topology/settings.ts';
+import { deriveTopology } from '../../lib/topology/topology.ts';
 import { createBroker } from './broker.ts';
 import { createChaos } from './chaos.ts';
 import { check } from './checker.ts';
@@ -53,7 +53,7 @@ export async function simulate(seed: number, write: (line: string) => void = () 
     createBridgeHandler(topology, self.platform, { openReceiver: broker.receiversFor(self) }),
   );
   chaos.define(OPERATOR, ({ platform }) => async ({ group }) => {
-    const operations = createOperations({ ...stage, platform, services: createServices(platform) });
+    const operations = createOperations({ ...stage, platform, stores: createStores(platform) });
     const { id } = await operations.createReplay({ selection: { filter: { group } }, confirmed: true });
     await operations.runReplay(id, { waitSeconds: 0 });
   });

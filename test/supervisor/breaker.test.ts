@@ -2,7 +2,7 @@ import { LambdaClient, UpdateEventSourceMappingCommand } from '@aws-sdk/client-l
 import { expect, test } from 'vitest';
 import { pause, resume, statusOf } from '../../lib/core/group-state.ts';
 import { DependencyError, PermanentError } from '../../lib/index.ts';
-import { listMappings } from '../../lib/supervisor/mappings.ts';
+import { listMappings } from '../../lib/lambda/supervisor/mappings.ts';
 import { fail, points, totalPoints } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
 
@@ -20,7 +20,7 @@ async function start(options, then) {
         if (n % 10 === 0 || n === count) await shop.settle();
       }
     },
-    status: async () => statusOf(await shop.services.groupStates.get('points')),
+    status: async () => statusOf(await shop.stores.groupStates.get('points')),
     mapping: async () => (await listMappings(lambda, 'test-dev-group-points'))[0],
   };
 }
@@ -30,7 +30,7 @@ test('the breaker opens at the twentieth failure when every call fails from the 
   await shop.traffic(19);
   expect(await shop.status()).toBe('running');
   await shop.traffic(1);
-  const { breaker } = await shop.services.groupStates.get('points');
+  const { breaker } = await shop.stores.groupStates.get('points');
   expect(breaker.reason).toBe('20 of the last 20 messages failed: Error: connection refused');
   await shop.runFor('1m');
   expect(await shop.mapping()).toMatchObject({ State: 'Disabled' });
@@ -55,7 +55,7 @@ test.each([
   const shop = await start(options, then);
   await shop.traffic(40);
   await shop.runFor('5m');
-  expect(await shop.services.groupStates.get('points')).toEqual({ outages: [] });
+  expect(await shop.stores.groupStates.get('points')).toEqual({ outages: [] });
 });
 
 test('instances share the breaker, though each sees too few failures', async () => {
@@ -92,7 +92,7 @@ test("probes go on after they have used up the receives of an ordered group's on
 
 test('a paused group runs nothing and spends nothing, and ramps up when it is resumed', async () => {
   const shop = await start({ retry: { max: 0 }, maxConcurrency: 100 });
-  const { groupStates } = shop.services;
+  const { groupStates } = shop.stores;
   await groupStates.update('points', (state) => pause(state, 'ops', 'migration', shop.clock.now()));
   await shop.traffic(5);
   await shop.runFor('1h');

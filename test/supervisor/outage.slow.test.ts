@@ -1,8 +1,8 @@
 import { LambdaClient } from '@aws-sdk/client-lambda';
 import { expect, test } from 'vitest';
 import { DependencyError } from '../../lib/index.ts';
+import { listMappings } from '../../lib/lambda/supervisor/mappings.ts';
 import { intercept } from '../../lib/local/aws/intercept.ts';
-import { listMappings } from '../../lib/supervisor/mappings.ts';
 import { points, totalPoints } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
 

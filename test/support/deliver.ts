@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import type { Consumer } from '../../lib/consumer/definition.ts';
-import type { ConsumerEvent } from '../../lib/consumer/events.ts';
-import { createConsumerHandler } from '../../lib/consumer/handler.ts';
 import { toEnvelope } from '../../lib/core/envelope.ts';
 import { encodeQueueMessage } from '../../lib/core/queue-message.ts';
+import type { Consumer } from '../../lib/lambda/consumer/definition.ts';
+import type { ConsumerEvent } from '../../lib/lambda/consumer/events.ts';
+import { createConsumerHandler } from '../../lib/lambda/consumer/handler.ts';
 import { toBrokerMessage } from '../../lib/local/pipeline-input.ts';
 import type { Harness } from './harness.ts';
 

@@ -1,7 +1,7 @@
 import { cp, mkdtemp, realpath, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { SettingsInput } from '../../lib/core/settings.ts';
+import type { SettingsInput } from '../../lib/topology/settings.ts';
 import example from '../../splashdown.config.ts';
 import { CHECKOUT, type Finished, runCommand } from './cli.ts';
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import type { Context } from '../../lib/consumer/context.ts';
-import { type ConsumerOptions, consumer } from '../../lib/consumer/definition.ts';
+import type { Context } from '../../lib/lambda/consumer/context.ts';
+import { type ConsumerOptions, consumer } from '../../lib/lambda/consumer/definition.ts';
 import type { Harness } from './harness.ts';
 
 export const Paid = z.object({ orderId: z.string(), userId: z.string().default('u1'), cents: z.int().default(10) });

@@ -1,14 +1,14 @@
 import { onTestFinished } from 'vitest';
-import type { Consumer } from '../../lib/consumer/definition.ts';
-import type { ConsumerEvent } from '../../lib/consumer/events.ts';
 import { type Duration, toSeconds } from '../../lib/core/duration.ts';
-import { type SettingsInput, settingsSchema } from '../../lib/core/settings.ts';
-import { deriveTopology } from '../../lib/core/topology.ts';
+import type { Consumer } from '../../lib/lambda/consumer/definition.ts';
+import type { ConsumerEvent } from '../../lib/lambda/consumer/events.ts';
 import { type PipelineOptions, startPipeline } from '../../lib/local/pipeline.ts';
 import { readState, readTables } from '../../lib/local/pipeline-contents.ts';
 import { broadcast, type LocalMessage, toBrokerMessage } from '../../lib/local/pipeline-input.ts';
 import { runFor, runUntilIdle } from '../../lib/local/pipeline-run.ts';
 import { createVirtualClock } from '../../lib/local/virtual-clock.ts';
+import { type SettingsInput, settingsSchema } from '../../lib/topology/settings.ts';
+import { deriveTopology } from '../../lib/topology/topology.ts';
 import { withFaults } from './faults.ts';
 
 export const START = Date.UTC(2026, 0, 1);
@@ -61,7 +61,7 @@ export async function startHarness(consumers: Consumer[], options: HarnessOption
     ...pipeline,
     pipeline,
     topology,
-    services: stage.services,
+    stores: stage.stores,
     clock,
     /** They hit the functions' calls, and not the test's own. */
     faults,

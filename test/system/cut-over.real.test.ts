@@ -24,8 +24,8 @@ test('the bridge takes over a Java consumer’s group with nothing missed, and g
     topics: { [TOPIC]: { queues: 4 } },
     groups: { [GROUP]: {}, 'splashdown-dlq': { retries: 10_000 } },
   });
-  const { broker, topology, consumers, services, watch } = real;
-  const stage = { topology, consumers, services, operator: 'test' } as unknown as Stage;
+  const { broker, topology, consumers, stores, watch } = real;
+  const stage = { topology, consumers, stores, operator: 'test' } as unknown as Stage;
   const [group] = topology.groups;
   const produce = (keys: string[]) =>
     broker.produce(

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { runPumps } from '../../lib/bridge/run-pumps.ts';
 import { systemClock } from '../../lib/core/clock.ts';
 import { digest } from '../../lib/core/digest.ts';
+import { runPumps } from '../../lib/lambda/bridge/run-pumps.ts';
 import { plainConnection } from '../../lib/rocketmq/connection.ts';
 import { openSender } from '../../lib/rocketmq/sender.ts';
 import { DENIED, SEND } from '../bridge/rig.ts';

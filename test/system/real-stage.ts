@@ -9,15 +9,15 @@ import { onTestFinished } from 'vitest';
 import { RESOURCE_VARIABLES } from '../../lib/aws/lambda-platform.ts';
 import { bundleGroup, bundleService } from '../../lib/cdk/bundle.ts';
 import { systemClock } from '../../lib/core/clock.ts';
-import type { GroupTopology } from '../../lib/core/group-topology.ts';
-import { settingsSchema } from '../../lib/core/settings.ts';
-import { deriveTopology } from '../../lib/core/topology.ts';
-import { sweep } from '../../lib/held/sweep.ts';
+import { sweep } from '../../lib/lambda/supervisor/sweep.ts';
 import type { BrokerLayout } from '../../lib/local/broker/layout.ts';
 import { readTables } from '../../lib/local/pipeline-contents.ts';
 import { provision, type Rows } from '../../lib/local/provision.ts';
 import { loadConsumer } from '../../lib/project/project.ts';
-import { createServices } from '../../lib/store/services.ts';
+import { createStores } from '../../lib/store/stores.ts';
+import type { GroupTopology } from '../../lib/topology/group-topology.ts';
+import { settingsSchema } from '../../lib/topology/settings.ts';
+import { deriveTopology } from '../../lib/topology/topology.ts';
 import example from '../../splashdown.config.ts';
 import { type RunningProcess, startProcess } from '../support/processes.ts';
 import { startDynoxide, startElasticMq } from '../support/real-aws.ts';
@@ -48,10 +48,10 @@ export async function startRealStage(files: string[], layout: BrokerLayout, rows
   const consumers = await Promise.all(files.map((file) => loadConsumer(root, file)));
   const topology = deriveTopology(settingsSchema.parse({ ...example, stages }), 'dev', consumers);
   const resources = await provision(topology, { sqs: elasticMq.aws, dynamodb: dynoxide.aws }, rows);
-  const services = createServices({ clock: systemClock, aws: dynoxide.aws, resources, write() {} });
-  const { sqs, queues } = createServices({ clock: systemClock, aws: elasticMq.aws, resources, write() {} });
+  const stores = createStores({ clock: systemClock, aws: dynoxide.aws, resources, write() {} });
+  const { sqs, queues } = createStores({ clock: systemClock, aws: elasticMq.aws, resources, write() {} });
   // Nothing reads the stream here, and on dynoxide its records slow every later write.
-  await services.table.client.send(
+  await stores.table.client.send(
     new UpdateTableCommand({ TableName: resources.stateTable, StreamSpecification: { StreamEnabled: false } }),
   );
   const hosts: RunningProcess[] = [];
@@ -85,9 +85,9 @@ export async function startRealStage(files: string[], layout: BrokerLayout, rows
     broker,
     topology,
     consumers,
-    services,
+    stores,
     resources,
-    dynamodb: services.table.client,
+    dynamodb: stores.table.client,
     sqs: elasticMq.aws,
     startBridge: async () => host(await bundleService('bridge', topology, places()), [`${topology.bridge.timeout}`]),
     startConsumer: async (group: GroupTopology, environment = {}) =>
@@ -100,12 +100,12 @@ export async function startRealStage(files: string[], layout: BrokerLayout, rows
       host(await bundleService('drain', topology, places()), ['60', resources.queueUrlPrefix + deadLetterQueue.name]),
     /** The supervisor's sweep, without which a key that a killed consumer held stays parked. */
     startSweep() {
-      const timer = setInterval(() => sweep({ ...services, queues }, topology.groups, []), SWEEP_EVERY_MS);
+      const timer = setInterval(() => sweep({ ...stores, queues }, topology.groups, []), SWEEP_EVERY_MS);
       onTestFinished(() => clearInterval(timer));
     },
     queued: () => total(topology.groups.map(({ queue }) => queue)),
     deadLetters: () => total(topology.groups.map(({ deadLetterQueue }) => deadLetterQueue)),
-    tables: () => readTables({ topology, services }),
+    tables: () => readTables({ topology, stores }),
     /** Gives the first value that is enough. */
     async watch(read, isEnough, intervalMs = 1_000) {
       for (let last: string | undefined, changedAt = Date.now(); ; await sleep(intervalMs)) {

@@ -5,12 +5,12 @@ import { consumer, PermanentError } from 'splashdown';
 import { invoke } from 'splashdown/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
+import { createLog } from '../../lib/aws/log.ts';
 import { changedRows } from '../../lib/cli/changed-rows.ts';
 import { indentJson } from '../../lib/console/page/indent-json.ts';
 import { systemClock } from '../../lib/core/clock.ts';
 import { startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
-import { createLog } from '../../lib/monitoring/log.ts';
-import { ALL, named, startDesk } from '../operations/desk.ts';
+import { ALL, named, startOperator } from '../operations/operator.ts';
 import { LAYOUT, startProducerRig } from '../producer/producer-rig.ts';
 import { runCli, temporaryFolder } from '../support/cli.ts';
 import { SETTINGS } from '../support/project-files.ts';
@@ -104,17 +104,17 @@ test('a ticket, its exports and its edit keep the body as it was written', async
     if (text === sent) throw new PermanentError('no');
     tx.put({ TableName: tables.orders, Item: { orderId: 'A1', text } });
   });
-  const { desk, send, settle, replay, tables } = await startDesk([target]);
+  const { operations, send, settle, replay, tables } = await startOperator([target]);
   const ticket = { group: 'echo', id: (await send('X', sent)).id };
   await settle();
-  await desk.edit(ticket, { text: edited });
+  await operations.edit(ticket, { text: edited });
   const exported = async (format) => {
     let text = '';
-    for await (const piece of desk.export(ALL, format)) text += piece;
+    for await (const piece of operations.export(ALL, format)) text += piece;
     return text;
   };
 
-  expect(await desk.show(ticket)).toMatchObject({ body: { text: sent }, editedBody: { text: edited } });
+  expect(await operations.show(ticket)).toMatchObject({ body: { text: sent }, editedBody: { text: edited } });
   expect(JSON.parse(await exported('ndjson')).body).toBe(edited);
   expect(parse(await exported('csv'), { bom: true, columns: true })).toMatchObject([{ body: edited }]);
   await replay({ selection: named(ticket) });

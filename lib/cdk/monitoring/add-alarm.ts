@@ -7,8 +7,8 @@ import {
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
-import type { Alarm } from '../../monitoring/alarm-spec.ts';
-import type { Series } from '../../monitoring/series.ts';
+import type { Alarm } from '../../alarms/alarm-spec.ts';
+import type { Series } from '../../alarms/series.ts';
 import { toMetric } from './metric.ts';
 
 type Condition = Pick<AlarmProps, 'metric' | 'comparisonOperator' | 'threshold' | 'treatMissingData'>;

@@ -5,8 +5,8 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { SqsSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
-import type { Topology } from '../../core/topology.ts';
-import { alertQueueName, logGroupName, NOTIFIER_CONCURRENCY } from '../../monitoring/alert-queue.ts';
+import { alertQueueName, logGroupName, NOTIFIER_CONCURRENCY } from '../../alarms/alert-queue.ts';
+import type { Topology } from '../../topology/topology.ts';
 import { type Grant, secretsGrant, tableGrant } from '../grants.ts';
 
 /** Topic, then a queue for each channel, then the notifier. The queue gathers a storm, and keeps what a channel refuses. */

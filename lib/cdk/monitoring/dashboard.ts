@@ -1,12 +1,12 @@
 import { Stack } from 'aws-cdk-lib';
 import { Dashboard, GraphWidget, type IMetric, TextWidget } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
-import type { GroupTopology } from '../../core/group-topology.ts';
-import type { Topology } from '../../core/topology.ts';
-import { hasSeveralSites } from '../../monitoring/consumer-metrics.ts';
-import type { MetricName } from '../../monitoring/emf.ts';
-import { functionSeries, ownSeries, queueSeries, retryRate, type Signal } from '../../monitoring/series.ts';
-import { OUTBOX_GROUP } from '../../outbox/outbox-ticket.ts';
+import { functionSeries, ownSeries, queueSeries, retryRate, type Signal } from '../../alarms/series.ts';
+import type { MetricName } from '../../aws/emf.ts';
+import { OUTBOX_GROUP } from '../../core/held.ts';
+import type { GroupTopology } from '../../topology/group-topology.ts';
+import { hasSeveralSites } from '../../topology/group-topology.ts';
+import type { Topology } from '../../topology/topology.ts';
 import { toMetric } from './metric.ts';
 
 /** A chart for each signal and a line for each group, so that the group in trouble stands out among the others. */

@@ -1,7 +1,7 @@
 import { Duration } from 'aws-cdk-lib';
 import { MathExpression, Metric } from 'aws-cdk-lib/aws-cloudwatch';
+import type { Series, Signal } from '../../alarms/series.ts';
 import type { Seconds } from '../../core/duration.ts';
-import type { Series, Signal } from '../../monitoring/series.ts';
 
 export function toMetric(signal: Signal, seconds: Seconds, label?: string): Metric | MathExpression {
   const period = Duration.seconds(seconds);

@@ -16,7 +16,7 @@ export function addAddCommand(program: Command): void {
       examples('add refunds --topic ORDER_TOPIC --tag CANCELLED', 'add ledger --topic PAYMENTS --ordered'),
     )
     .action(async (group: string, options) => {
-      const { addConsumer } = await import('../../scaffold/add-consumer.ts');
+      const { addConsumer } = await import('../../project/scaffold/add-consumer.ts');
       for (const file of await addConsumer({ group, ...options })) print(`Wrote ${safe(file)}`);
     });
 }

@@ -18,7 +18,7 @@ export function addInitCommand(program: Command): void {
     .option('--no-install', 'do not run npm install')
     .addHelpText('after', examples('init my-shop'))
     .action(async (dir: string, { install }: { install: boolean }) => {
-      const { initProject } = await import('../../scaffold/init-project.ts');
+      const { initProject } = await import('../../project/scaffold/init-project.ts');
       await initProject(dir, install);
       const steps = [`cd ${JSON.stringify(dir)}`, ...(install ? [] : ['npm install']), ...NEXT_STEPS];
       print(`Made a project in ${safe(dir)}. Next:\n\n${steps.map((step) => `  ${safe(step)}`).join('\n')}`);

@@ -13,7 +13,7 @@ export function addMetricsCommand(program: Command): void {
     .option('--no-cloudwatch', 'leave out rates and alarms, which CloudWatch bills for')
     .addHelpText('after', examples('metrics --stage prod', 'metrics --local --port 9600'))
     .action(async (options) => {
-      const { startMetricsServer } = await import('../../monitoring/status/metrics-server.ts');
+      const { startMetricsServer } = await import('../../operations/status/metrics-server.ts');
       const cloudWatch = options.cloudwatch && !options.local;
       const server = await startMetricsServer(await connect(options), { port: options.port, cloudWatch });
       const interrupted = once(interruption(), 'abort');

@@ -1,4 +1,4 @@
-import type { Filter } from '../../core/subscription.ts';
+import type { Filter } from '../../topology/subscription.ts';
 import { compileSql92 } from './sql92.ts';
 
 export interface Filterable {

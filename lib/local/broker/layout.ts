@@ -1,5 +1,5 @@
-import type { Topology } from '../../core/topology.ts';
 import { DEAD_LETTER_READER } from '../../rocketmq/dead-letters.ts';
+import type { Topology } from '../../topology/topology.ts';
 
 /** A topic takes only messages of its type. MIXED takes any. */
 export type TopicType = 'NORMAL' | 'FIFO' | 'DELAY' | 'TRANSACTION' | 'MIXED';

@@ -1,7 +1,7 @@
 import type { Clock } from '../../core/clock.ts';
 import { digest } from '../../core/digest.ts';
-import type { Filter } from '../../core/subscription.ts';
 import { deadLetterTopic } from '../../rocketmq/dead-letters.ts';
+import type { Filter } from '../../topology/subscription.ts';
 import { compileFilter } from './filter.ts';
 import type { BrokerLayout, GroupLayout, TopicType } from './layout.ts';
 import { createQueueCursor, type Lease, type QueueCursor, queueOfHandle } from './queue-cursor.ts';

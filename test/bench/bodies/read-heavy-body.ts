@@ -1,7 +1,7 @@
 // Reads one of HEAVY_BODIES in a process of its own, and prints what came of it and the memory that it took.
 import { GCProfiler, getHeapStatistics } from 'node:v8';
-import { readPayload } from '../../../lib/consumer/read-payload.ts';
 import { consumer } from '../../../lib/index.ts';
+import { readPayload } from '../../../lib/lambda/consumer/read-payload.ts';
 import { HEAVY_BODIES } from './heavy-bodies.ts';
 
 const { text, schema } = HEAVY_BODIES[process.argv[2]];

@@ -7,9 +7,9 @@ import { DynamoDBClient, paginateScan } from '@aws-sdk/client-dynamodb';
 import { systemClock } from '../../../lib/core/clock.ts';
 import { toEnvelope } from '../../../lib/core/envelope.ts';
 import { encodeQueueMessage } from '../../../lib/core/queue-message.ts';
-import type { Topology } from '../../../lib/core/topology.ts';
 import { startEmbeddedAws } from '../../../lib/local/aws/embedded-aws.ts';
 import { provision } from '../../../lib/local/provision.ts';
+import type { Topology } from '../../../lib/topology/topology.ts';
 import { startDynoxide } from '../../support/real-aws.ts';
 import { startMeter } from './metered-dynamodb.ts';
 

@@ -29,7 +29,7 @@ export async function openDesk(options: DeskOptions): Promise<Desk> {
   const where = options.local ? '--local' : `--stage ${stage.topology.stage}${profile}`;
   return {
     ...createOperations(stage),
-    now: () => stage.services.clock.now(),
+    now: () => stage.stores.clock.now(),
     answer: (result, asText) => (options.json ? printJson(result) : print(asText(result))),
     commandLine: (words) => `splashdown ${words} ${where}`,
   };

@@ -1,0 +1,38 @@
+import type { Seconds } from '../core/duration.ts';
+import type { AlarmName } from '../topology/monitoring-settings.ts';
+import type { Signal } from './series.ts';
+
+/** What an alarm watches, and what its alert says. */
+export interface AlarmSpec {
+  /** What is wrong, in a few words that fit any group. */
+  title: string;
+  signal: Signal;
+  /** It fires above this. Without one, the signal is a heartbeat, and it fires when that stops. */
+  threshold?: number;
+  /** A shorter period than a minute, for a signal that is stored by the second. */
+  period?: Seconds;
+  /** How long a breach is remembered, which bridges the gaps in a sparse signal and damps a flapping one. */
+  linger?: Seconds;
+  /** For a gauge that a function reports: its silence says nothing, and must not announce a recovery. */
+  reported?: boolean;
+  /** It tells of an event, whose passing is no recovery. */
+  event?: boolean;
+  /** Where the alert finds its error and its sample key: a group's newest ticket, or else a function's log. */
+  evidence: { tickets?: string; log?: string };
+  /** The arguments of the `splashdown` command to run next. */
+  next: string[];
+}
+
+export interface Alarm extends AlarmSpec {
+  /** Its name in CloudWatch. */
+  name: string;
+  kind: AlarmName;
+  group?: string;
+  priority: 1 | 2;
+  period: Seconds;
+  /** It fires when `breaches` of the last `periods` breach. */
+  breaches: number;
+  periods: number;
+  command: string;
+  runbook: string;
+}

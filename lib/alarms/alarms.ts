@@ -1,0 +1,59 @@
+import type { GroupTopology } from '../topology/group-topology.ts';
+import { type AlarmName, alarmRule, GROUP_ALARMS, STAGE_ALARMS } from '../topology/monitoring-settings.ts';
+import type { Topology } from '../topology/topology.ts';
+import type { Alarm, AlarmSpec } from './alarm-spec.ts';
+import { groupAlarmSpecs } from './group-alarms.ts';
+import { stageAlarmSpecs } from './stage-alarms.ts';
+
+/** A wait this long needs no ten-second periods, and a gauge that comes once a minute could not fill them. */
+const SLOW_FROM = 120;
+
+/** A stage's alarms. The stack deploys them, and the notifier looks up what to say about each. */
+export function alarmsOf(topology: Topology): Alarm[] {
+  const stageSpecs = stageAlarmSpecs(topology);
+  return [
+    ...STAGE_ALARMS.flatMap((kind) => alarmFor(topology, kind, stageSpecs[kind])),
+    ...topology.groups.flatMap((group) => {
+      const specs = groupAlarmSpecs(topology, group);
+      const wanted = GROUP_ALARMS.filter((kind) => kind !== 'bridgeSilent' || !topology.draining.includes(group.group));
+      return wanted.flatMap((kind) => alarmFor(topology, kind, specs[kind], group));
+    }),
+  ];
+}
+
+function alarmFor(
+  { prefix, stage, monitoring }: Topology,
+  kind: AlarmName,
+  specFor: (over: number) => AlarmSpec | undefined,
+  group?: GroupTopology,
+): Alarm[] {
+  const rule = alarmRule(monitoring, kind, group?.group);
+  const spec = rule && specFor(rule.over);
+  if (!spec) return [];
+  const fast = spec.period && rule.for < (spec.reported ? 2 * spec.period : SLOW_FROM);
+  const period = (fast && spec.period) || 60;
+  const breaches = Math.ceil(rule.for / period);
+  return [
+    {
+      ...spec,
+      name: [prefix, kind, ...(group ? [group.awsName] : [])].join('-'),
+      kind,
+      group: group?.group,
+      priority: rule.priority,
+      period,
+      breaches,
+      periods: breaches + Math.ceil((spec.linger ?? 0) / period),
+      command: commandLine([...spec.next, '--stage', stage]),
+      runbook: runbookEntry(monitoring, kind),
+    },
+  ];
+}
+
+export function runbookEntry({ runbookUrl = 'docs/monitoring.md' }: Topology['monitoring'], kind: AlarmName): string {
+  return `${runbookUrl}#${kind.toLowerCase()}`;
+}
+
+/** A RocketMQ group's name may hold a `|`, but never a quote. */
+export function commandLine(words: string[]): string {
+  return ['splashdown', ...words.map((word) => (/^[\w@%-]+$/.test(word) ? word : `'${word}'`))].join(' ');
+}

@@ -1,0 +1,141 @@
+import type { MetricName } from '../aws/emf.ts';
+import { formatSeconds } from '../core/duration.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
+import type { GroupAlarmName } from '../topology/monitoring-settings.ts';
+import type { Topology } from '../topology/topology.ts';
+import type { AlarmSpec } from './alarm-spec.ts';
+import { functionSeries, ownSeries, queueSeries, retryRate, type Series } from './series.ts';
+
+/** Each takes the level that the settings allow. */
+export function groupAlarmSpecs(
+  { prefix, bridge, drain }: Topology,
+  { group, queue, deadLetterQueue, mapping, function: { name: consumer } }: GroupTopology,
+): Record<GroupAlarmName, (over: number) => AlarmSpec> {
+  const own = (name: MetricName): Series => ownSeries(prefix, name, { group });
+  const consuming = { evidence: { log: consumer }, next: ['status', group] };
+  const tickets = { evidence: { tickets: group, log: consumer }, next: ['dlq', 'list', '--group', group] };
+  const bridging = { evidence: { log: bridge.name }, next: ['doctor'] };
+
+  return {
+    delay: (over) => ({
+      ...consuming,
+      title: `Consumption delay over ${formatSeconds(over)}`,
+      signal: own('Delay'),
+      threshold: over * 1_000,
+      linger: 120,
+    }),
+    retryRate: (over) => ({
+      ...consuming,
+      title: `Retry rate over ${over}%`,
+      signal: retryRate(prefix, group),
+      threshold: over,
+      linger: 120,
+    }),
+    concurrency: (over) => ({
+      ...consuming,
+      title: `Concurrency over ${over}% of the maximum`,
+      signal: functionSeries(consumer, 'ConcurrentExecutions'),
+      threshold: (mapping.maxConcurrency * over) / 100,
+      linger: 120,
+    }),
+    // Apart from openTickets, which stays in alarm for an old ticket and so would hide a new one.
+    deadLetters: (threshold) => ({
+      ...tickets,
+      title: 'New dead letters',
+      signal: own('DeadLetters'),
+      threshold,
+      period: 10,
+      linger: 60,
+      event: true,
+    }),
+    openTickets: (threshold) => ({
+      ...tickets,
+      title: 'Open tickets',
+      signal: own('OpenTickets'),
+      threshold,
+      reported: true,
+    }),
+    breakerOpen: () => ({
+      ...consuming,
+      title: 'Breaker open',
+      signal: own('BreakerOpen'),
+      threshold: 0,
+      period: 10,
+      linger: 120,
+      reported: true,
+    }),
+    bridgeSilent: () => ({ ...bridging, title: 'Bridge silent', signal: own('BridgeHeartbeat'), period: 10 }),
+    bridgeFailing: (threshold) => ({
+      ...bridging,
+      title: 'Bridge failing',
+      signal: own('BridgeFailures'),
+      threshold,
+      period: 30,
+      linger: 90,
+    }),
+    backlog: (threshold) => ({
+      ...consuming,
+      title: `Backlog over ${threshold} and not shrinking`,
+      signal: {
+        expression: 'IF(DIFF(waiting) >= 0, waiting, 0)',
+        using: { waiting: queueSeries(queue.name, 'visible') },
+      },
+      threshold,
+      linger: 120,
+    }),
+    retention: (over) => ({
+      ...consuming,
+      title: `Messages older than ${formatSeconds(over)}, which SQS deletes at ${formatSeconds(queue.retention)}`,
+      signal: queueSeries(queue.name, 'age'),
+      threshold: over,
+      linger: 240,
+    }),
+    inFlight: (threshold) => ({
+      ...consuming,
+      title: `Over ${threshold} messages in flight, of about 120000 that SQS allows`,
+      signal: queueSeries(queue.name, 'hidden'),
+      threshold,
+      linger: 120,
+    }),
+    drainStuck: (threshold) => ({
+      title: 'Dead letters are not becoming tickets',
+      signal: {
+        expression: 'waiting + hidden',
+        using: {
+          waiting: queueSeries(deadLetterQueue.name, 'visible'),
+          hidden: queueSeries(deadLetterQueue.name, 'hidden'),
+        },
+      },
+      threshold,
+      evidence: { log: drain.name },
+      next: ['doctor'],
+    }),
+    // A function that dies emits nothing, so no alarm on its own metrics would notice.
+    crashes: (threshold) => ({
+      ...consuming,
+      title: 'The function crashes, times out or is throttled',
+      signal: {
+        expression: 'FILL(errors, 0) + FILL(throttles, 0)',
+        using: { errors: functionSeries(consumer, 'Errors'), throttles: functionSeries(consumer, 'Throttles') },
+      },
+      threshold,
+      linger: 240,
+    }),
+    paused: () => ({
+      title: 'Still paused',
+      signal: own('Paused'),
+      threshold: 0,
+      linger: 120,
+      reported: true,
+      evidence: {},
+      next: ['status', group],
+    }),
+    recursion: () => ({
+      ...consuming,
+      title: 'Lambda stopped a recursive loop',
+      signal: functionSeries(consumer, 'RecursiveInvocationsDropped'),
+      threshold: 0,
+      linger: 240,
+    }),
+  };
+}

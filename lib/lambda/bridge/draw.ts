@@ -1,0 +1,77 @@
+import type { Receiver } from '../../rocketmq/delivery.ts';
+import { backoffMs } from './backoff.ts';
+import type { ByteBudget, Reservation } from './byte-budget.ts';
+import { type Carrier, carry } from './carry.ts';
+
+/** The broker's limit for one receive. */
+const MAX_COUNT = 32;
+/** The broker's shortest long poll, so that a run ends soon after it is told to. */
+const WAIT_MS = 5_000;
+/** Also how long an ordered queue stands still after a crash. */
+const INVISIBLE_MS = 30_000;
+/** A receive asks for about this much, going by recent bodies, and keeps twice as much if they have grown. */
+const PLANNED_BYTES = 2 * 1024 * 1024;
+
+export interface Draw extends Carrier {
+  budget: ByteBudget;
+  /** No receive starts after this. */
+  stop: AbortSignal;
+  /** Ends the receives in flight too. */
+  cancel?: AbortSignal;
+  onReceive(outcome: 'answered' | 'failed'): void;
+}
+
+/** Keeps receives in flight at one broker until it is stopped, and then waits for them. */
+export async function drawFrom(receiver: Receiver, broker: string, draw: Draw): Promise<void> {
+  const { pump, valve, budget, report, clock, stop } = draw;
+  const lanes = Math.ceil(pump.receives / receiver.brokers.length);
+  const inFlight = new Set<Promise<void>>();
+  let onEnd = (): void => {};
+  let bodyBytes = 0;
+  let failures = 0;
+
+  async function receiveAndCarry(count: number, reservation: Reservation): Promise<void> {
+    const request = { broker, count, bytes: 2 * PLANNED_BYTES, invisibleMs: INVISIBLE_MS, waitMs: WAIT_MS };
+    try {
+      const deliveries = await receiver.receive({ ...request, signal: draw.cancel });
+      const sizes = deliveries.map(({ message }) => message.body.length);
+      reservation.resize(sizes.reduce((sum, size) => sum + size, 0));
+      bodyBytes = Math.max(bodyBytes >> 1, ...sizes);
+      failures = 0;
+      draw.onReceive('answered');
+      report.received(deliveries.length);
+      if (deliveries.length > 0) await carry(deliveries, receiver, draw);
+    } catch (error) {
+      // Receives in flight fail together, and the first stops the rest.
+      if (!stop.aborted) report.failed('The bridge cannot receive', error);
+      failures++;
+      draw.onReceive('failed');
+    } finally {
+      reservation.release();
+    }
+  }
+
+  while (!stop.aborted) {
+    if (inFlight.size >= (valve.state() === 'open' && failures === 0 ? lanes : 1)) {
+      await new Promise<void>((resolve) => {
+        onEnd = resolve;
+      });
+      continue;
+    }
+    if (failures > 0) await clock.sleep(backoffMs(failures), stop);
+    await valve.reopen(stop);
+    const state = valve.state();
+    const count = state === 'open' ? Math.max(1, Math.min(MAX_COUNT, Math.floor(PLANNED_BYTES / bodyBytes))) : 1;
+    const reservation = await budget.reserve(count * bodyBytes);
+    if (stop.aborted || valve.state() !== state) {
+      reservation.release();
+      continue;
+    }
+    const lane: Promise<void> = receiveAndCarry(count, reservation).finally(() => {
+      inFlight.delete(lane);
+      onEnd();
+    });
+    inFlight.add(lane);
+  }
+  await Promise.all(inFlight);
+}

@@ -1,0 +1,57 @@
+import { hasProblem } from '../../rocketmq/broker-error.ts';
+import type { OpenReceiver, Receiver } from '../../rocketmq/delivery.ts';
+import { backoffMs } from './backoff.ts';
+import { type Draw, drawFrom } from './draw.ts';
+import { createValve } from './valve.ts';
+
+const DEAD_LETTER_CHECK_MS = 30_000;
+
+export interface PumpRun extends Omit<Draw, 'valve' | 'onReceive'> {
+  openReceiver: OpenReceiver;
+}
+
+/** Runs until it is stopped, and never rejects. Whenever no broker answers, it starts over with a new client. */
+export async function runPump(run: PumpRun): Promise<void> {
+  const { pump, destination, report, clock, stop } = run;
+  const valve = createValve(destination.probe, clock, (error) => report.failed('The bridge cannot reach SQS', error));
+  let failures = 0;
+
+  async function drawUntilLost(receiver: Receiver): Promise<void> {
+    const lost = new AbortController();
+    const failing = new Set<string>();
+    const end = (): void => lost.abort();
+    stop.addEventListener('abort', end);
+    if (stop.aborted) end();
+    const draws = receiver.brokers.map((broker) => {
+      const onReceive: Draw['onReceive'] = (outcome) => {
+        if (outcome === 'answered') {
+          failing.delete(broker);
+          failures = 0;
+        } else if (failing.add(broker).size === receiver.brokers.length) end();
+      };
+      return drawFrom(receiver, broker, { ...run, valve, stop: lost.signal, onReceive });
+    });
+    await Promise.all(draws);
+    stop.removeEventListener('abort', end);
+    await receiver.close();
+  }
+
+  while (!stop.aborted) {
+    try {
+      await drawUntilLost(await run.openReceiver(pump.source));
+    } catch (error) {
+      if (!pump.deadLetters) {
+        report.failed('The bridge cannot connect', error);
+      } else if (hasProblem(error, 'credentials')) {
+        // Some managed brokers let nobody read these topics, and an alarm that cannot be cleared is none.
+        report.log.warn("The bridge may not read the broker's dead letters", { error });
+        break;
+      } else if (hasProblem(error, 'no-group', 'refused', 'failed')) {
+        report.failed("The bridge cannot read the broker's dead letters", error);
+      }
+      // Otherwise there are no dead letters, or the group's own pump has the same trouble and reports it.
+    }
+    await clock.sleep(pump.deadLetters ? DEAD_LETTER_CHECK_MS : backoffMs(++failures), stop);
+  }
+  report.flush();
+}

@@ -1,0 +1,69 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import { catchingStrays } from '../../core/stray-rejections.ts';
+import { processBatch } from './batch.ts';
+import type { Batch } from './batch-steps.ts';
+import type { InvocationMiddleware } from './definition.ts';
+import type { PastRun } from './incomplete-tickets.ts';
+import type { Invocation } from './invocation.ts';
+import { HandlerSkipped, throughMiddleware } from './user-middleware.ts';
+
+/** The user's middleware has a chain of its own, inside ours, so nothing that it does can acknowledge a message. */
+export async function processInMiddleware({ invocation, records, settled }: Batch): Promise<undefined> {
+  const { consumer, group, lambdaContext, deadline, incomplete, commits } = invocation;
+  const middleware = consumer.options.middleware?.invocation ?? [];
+  if (middleware.length === 0) return void (await processBatch(invocation, records, settled));
+
+  let processed = false;
+  const process = async (): Promise<SQSBatchResponse> => {
+    await processBatch(invocation, records, settled);
+    processed = true;
+    const failed = records.filter((record) => settled.get(record) !== null);
+    return { batchItemFailures: failed.map(({ messageId }) => ({ itemIdentifier: messageId })) };
+  };
+
+  const event: SQSEvent = { Records: structuredClone(records) };
+  const chain = throughMiddleware(
+    group.file,
+    middleware.map((hooks) => watched(hooks, invocation)),
+    [event, lambdaContext],
+    process,
+  );
+  const timedOut = deadline.overrun.then(() => {
+    if (processed) throw new Error(`${group.file}: invocation middleware was still running at the timeout.`);
+    return chain;
+  });
+  try {
+    await Promise.race([chain, timedOut]);
+    // Node reports a rejection that nobody handles at the end of the turn.
+    await nextTurn();
+  } catch (error) {
+    if (error instanceof HandlerSkipped)
+      return void (await processBatch({ ...invocation, refusal: error }, records, settled));
+    if (!processed) throw error;
+    for (const run of commits) incomplete.report(run, error);
+    // A message that comes back finds its own delivery in the marker, and gets its ticket then.
+    if (!(await incomplete.flush())) throwBack(settled);
+  }
+  return undefined;
+}
+
+/** A promise that `after` did not await is a part of it. Those of the other hooks belong to no commit. */
+function watched(
+  { before, after, onError }: InvocationMiddleware,
+  { stores, group, incomplete, commits }: Invocation,
+): InvocationMiddleware {
+  const watch = (hook: InvocationMiddleware['after'], affected: Iterable<PastRun>): typeof hook => {
+    const onStray = (error: unknown): boolean => {
+      stores.log.error('A promise failed that invocation middleware did not await', { group: group.group, error });
+      for (const run of affected) incomplete.report(run, error);
+      return true;
+    };
+    return hook && ((request) => catchingStrays(onStray, () => hook(request)));
+  };
+  return { before: watch(before, []), after: watch(after, commits), onError: watch(onError, []) };
+}
+
+function throwBack(settled: Batch['settled']): void {
+  for (const [record, until] of settled) if (until === null) settled.delete(record);
+}

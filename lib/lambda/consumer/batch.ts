@@ -1,0 +1,77 @@
+import type { SQSRecord } from 'aws-lambda';
+import { receiveBackoff } from '../../core/retry-levels.ts';
+import { readRecord } from '../../store/read-record.ts';
+import { deliverMessage } from './deliver-message.ts';
+import { type Disposition, deliverNudge, dispositionOf } from './deliver-nudge.ts';
+import type { Invocation } from './invocation.ts';
+
+/** The records that are settled, each with the time it comes back, or null if it is acknowledged. */
+export type Settlements = Map<SQSRecord, number | null>;
+
+/** Records that must run one after another: those of one FIFO group, or else a single one. */
+interface Lane {
+  records: SQSRecord[];
+  crashes: number;
+}
+
+export const receiveCountOf = (record: SQSRecord): number => Number(record.attributes.ApproximateReceiveCount);
+
+/** Runs the lanes side by side. Then those that may have crashed the function run alone, the likeliest last. */
+export async function processBatch(invocation: Invocation, records: SQSRecord[], settled: Settlements): Promise<void> {
+  const lanes = new Map<string, Lane>();
+  for (const record of records) {
+    const name = (invocation.group.ordered && record.attributes.MessageGroupId) || record.messageId;
+    lanes.set(name, { records: [...(lanes.get(name)?.records ?? []), record], crashes: 0 });
+  }
+  const run = (lane: Lane): Promise<void> => runLane(invocation, lane, settled);
+  // A probe's allowance is spent one message at a time.
+  if (invocation.probe) for (const lane of lanes.values()) await run(lane);
+  else await Promise.all([...lanes.values()].map(run));
+
+  invocation.alone = !invocation.overrun;
+  const suspects = [...lanes.values()].filter((lane) => lane.records.length > 0);
+  for (const lane of suspects.toSorted((a, b) => a.crashes - b.crashes)) await run(lane);
+}
+
+async function runLane(invocation: Invocation, lane: Lane, settled: Settlements): Promise<void> {
+  for (let record = lane.records[0]; record; record = lane.records[0]) {
+    const disposition = await deliver(invocation, record);
+    if (disposition === 'acknowledge') {
+      settled.set(record, null);
+      lane.records.shift();
+    } else if ('until' in disposition) {
+      // Its followers wait, and return with it.
+      for (const waiting of lane.records.splice(0)) settled.set(waiting, disposition.until);
+    } else {
+      lane.crashes = disposition.crashes;
+      return;
+    }
+  }
+}
+
+async function deliver(invocation: Invocation, record: SQSRecord): Promise<Disposition> {
+  const { group, stores, queues, watch } = invocation;
+  const receiveCount = receiveCountOf(record);
+  const delivery = { sqsMessageId: record.messageId, receiveCount };
+  try {
+    const message = await readRecord(record, group, stores.bodies);
+    if (message.kind === 'nudge') return await deliverNudge(invocation, message, delivery);
+    const { envelope } = message;
+    if (message.kind === 'dead-letter') {
+      // Foreign text, or a dead letter that was moved here by hand. Only a ticket can be replayed.
+      await queues.deadLetter(envelope, message.failure);
+      return 'acknowledge';
+    }
+    const result = await deliverMessage(invocation, envelope, delivery, message.givenBack !== undefined);
+    if (result.outcome !== 'suspect') invocation.observe({ ...result, group: group.group, envelope });
+    return dispositionOf(result);
+  } catch (error) {
+    watch.distrust();
+    stores.log.error('An AWS call failed, so the message will come back', {
+      group: group.group,
+      sqsMessageId: record.messageId,
+      error,
+    });
+    return { until: stores.clock.now() + receiveBackoff(receiveCount) * 1_000 };
+  }
+}

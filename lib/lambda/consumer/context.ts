@@ -1,0 +1,62 @@
+import type { DynamoDBDocumentClient } from '@aws-sdk/lib-dynamodb';
+import type { Log } from '../../aws/log.ts';
+import type { Envelope } from '../../core/envelope.ts';
+import type { ErrorReport } from '../../core/error-report.ts';
+import type { Tx } from './tx.ts';
+
+/** The RocketMQ message. */
+export interface Message {
+  /** RocketMQ's message ID. It can repeat, so it is for searching logs and never a key. */
+  id: string;
+  topic: string;
+  /** Empty when the producer set none. */
+  tag: string;
+  keys: string[];
+  properties: Record<string, string>;
+  messageGroup?: string;
+  /** Epoch milliseconds, on the producer's clock. */
+  bornAt: number;
+  /** The broker's name in the settings. */
+  site: string;
+  /** The bytes that were decoded, as for checking a signature: the producer's, unless a ticket was edited. */
+  body: Uint8Array;
+}
+
+export interface Context<Table extends string = string, Secret extends string = string, Topic extends string = string> {
+  /** Collects writes. They are committed with the marker when the handler returns, exactly once per key. */
+  tx: Tx<Topic>;
+  /** The DynamoDB names of the tables in `uses`. */
+  tables: Record<Table, string>;
+  /** For reads. A write made here is not part of the commit, and can happen twice. */
+  db: DynamoDBDocumentClient;
+  group: string;
+  /** What the route's `key` returned. */
+  key: string;
+  /** The key scoped by group, topic and tag, as 32 hex digits. Pass it to other systems, which may see it twice. */
+  idempotencyKey: string;
+  /** From 1. */
+  attempt: number;
+  message: Message;
+  /** Epoch milliseconds. Unlike `Date.now()`, it follows a local run's virtual clock. */
+  now(): number;
+  /** Its lines carry the group, key, message ID and attempt. */
+  log: Log;
+  /** Fires early enough before the function's timeout to record a failure. */
+  signal: AbortSignal;
+  /** The value of a secret in `secrets`, at most five minutes old. */
+  secret(name: Secret): Promise<string>;
+}
+
+export interface CompensationContext<
+  Table extends string = string,
+  Secret extends string = string,
+  Topic extends string = string,
+> extends Context<Table, Secret, Topic> {
+  /** Why the message was given up. */
+  error: ErrorReport;
+}
+
+export function toMessage(envelope: Envelope, body: Uint8Array): Message {
+  const { messageId, topic, tag, keys, properties, messageGroup, bornAt, site } = envelope;
+  return { id: messageId, topic, tag, keys, properties, messageGroup, bornAt, site, body };
+}

@@ -1,0 +1,49 @@
+import { setMaxListeners } from 'node:events';
+import type { InvocationContext } from '../../aws/platform.ts';
+import type { Clock } from '../../core/clock.ts';
+import { SECOND_MS } from '../../core/duration.ts';
+
+export interface Deadline {
+  /** Fires while there is still time to record a failure. */
+  signal: AbortSignal;
+  /** Resolves when the handlers have had their chance to obey the signal. */
+  overrun: Promise<'overrun'>;
+  /** When nothing of this invocation can still be running. */
+  leaseUntil: number;
+  /** A handler that starts with less than half of its time would be blamed for a timeout that is not its fault. */
+  hasTime(): boolean;
+  stop(): void;
+}
+
+/** For every middy chain: its own timeout leaves no time to record a failure, and runs on the system clock. */
+export const NO_EARLY_TIMEOUT = { timeoutEarlyInMillis: 0 };
+
+/** Other instances compare the lease with their own clocks. */
+const CLOCK_SKEW_MS = 5 * SECOND_MS;
+
+export function startDeadline(clock: Clock, context: InvocationContext, timeoutMs: number): Deadline {
+  const remaining = (): number => context.getRemainingTimeInMillis();
+  const reserve = Math.min(timeoutMs / 4, 3 * SECOND_MS);
+  const fired = new AbortController();
+  const stopped = new AbortController();
+  setMaxListeners(0, fired.signal);
+
+  const overrun = new Promise<'overrun'>((resolve) => {
+    void (async () => {
+      await clock.sleep(Math.max(0, remaining() - reserve), stopped.signal);
+      if (stopped.signal.aborted) return;
+      fired.abort(
+        new DOMException(`The handler ran into the function's timeout of ${timeoutMs / 1_000} s.`, 'TimeoutError'),
+      );
+      await clock.sleep(reserve / 3, stopped.signal);
+      if (!stopped.signal.aborted) resolve('overrun');
+    })();
+  });
+  return {
+    signal: fired.signal,
+    overrun,
+    leaseUntil: clock.now() + remaining() + CLOCK_SKEW_MS,
+    hasTime: () => remaining() - reserve >= (timeoutMs - reserve) / 2,
+    stop: () => stopped.abort(),
+  };
+}

@@ -1,0 +1,103 @@
+import type { MiddlewareObj } from '@middy/core';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import type { Duration } from '../../core/duration.ts';
+import type { OrderBy } from '../../core/order-key.ts';
+import type { RetryOptions } from '../../core/retry-levels.ts';
+import type { CompensationContext, Context, Message } from './context.ts';
+
+export type Decoder = 'json' | 'text' | 'bytes' | ((body: Uint8Array, message: Message) => unknown);
+
+/** Wraps a whole invocation. Its event is Lambda's SQS batch. */
+export type InvocationMiddleware = MiddlewareObj<SQSEvent, SQSBatchResponse>;
+
+/** Wraps one run of a handler: inside the claim, and before the commit. */
+export type MessageMiddleware = MiddlewareObj<Context & { payload: unknown }, unknown>;
+
+export interface ConsumerOptions<
+  Table extends string = string,
+  Secret extends string = string,
+  Topic extends string = string,
+> {
+  /** The RocketMQ consumer group. */
+  group: string;
+  topic: string | readonly string[];
+  /** An SQL92 expression over the message's properties, applied by the broker on top of the routes' tags. */
+  filter?: string;
+  /** `'claim'`, the default, suits any handler. `'commit'` saves a call, for one that only writes through `tx`. */
+  idempotency?: 'claim' | 'commit';
+  retry?: RetryOptions;
+  /** Business tables from `splashdown.config.ts`. Each becomes a grant and a name in `tables`. */
+  uses?: Record<Table, 'read' | 'write'>;
+  /** The topics that `tx.publish` may send to. */
+  publishes?: readonly Topic[];
+  /** How a body becomes what the schema checks. The default is `'json'`. */
+  decode?: Decoder;
+  /** Handles each order key's messages in the broker's order. */
+  ordered?: boolean | { by?: OrderBy; afterDeadLetter?: 'park' | 'pass' };
+  /** Pauses the group when more than `failureRate` (0.4) of at least `minimum` (20) recent messages fail. */
+  breaker?: false | { failureRate?: number; minimum?: number };
+  middleware?: { invocation?: readonly InvocationMiddleware[]; message?: readonly MessageMiddleware[] };
+  /** In MB. The default is 512. */
+  memory?: number;
+  /** For a whole batch. The default is 30 s. */
+  timeout?: Duration;
+  /** The default is 10. */
+  batchSize?: number;
+  /** How long Lambda may wait to fill a batch. The default is not at all. */
+  batchWindow?: Duration;
+  /** How many batches may run at once. The default is 20. */
+  maxConcurrency?: number;
+  environment?: Record<string, string>;
+  /** From a name for `secret()` to a secret's name or ARN in Secrets Manager. */
+  secrets?: Record<Secret, string>;
+  /** Runs the function in the stage's VPC. */
+  vpc?: boolean;
+  /** The sites to drain. The default is all of the stage's brokers. */
+  brokers?: readonly string[];
+}
+
+export interface Handlers<Payload, Table extends string, Secret extends string, Topic extends string> {
+  /** What makes two messages the same piece of business, such as an order's ID. Never a message ID. */
+  key(payload: Payload, message: Message): string | number | bigint;
+  /** Returning succeeds and throwing retries. */
+  handle(payload: Payload, context: Context<Table, Secret, Topic>): unknown;
+  /** Runs once when the message is given up, and never for a key that succeeded. */
+  compensate?(payload: Payload, context: CompensationContext<Table, Secret, Topic>): unknown;
+  /** What becomes of a message whose key was handled with another payload. The default is a `conflict` ticket. */
+  ifPayloadDiffers?: 'ticket' | 'ignore';
+}
+
+export interface Route extends Handlers<unknown, string, string, string> {
+  tag: string;
+  schema: StandardSchemaV1;
+}
+
+export interface Consumer<
+  Table extends string = string,
+  Secret extends string = string,
+  Topic extends string = string,
+> {
+  readonly options: ConsumerOptions;
+  readonly routes: readonly Route[];
+  /** Adds a route for one tag, or with `'*'` for every tag that has no route of its own. */
+  on<Schema extends StandardSchemaV1>(
+    tag: string,
+    schema: Schema,
+    handlers: Handlers<StandardSchemaV1.InferOutput<Schema>, Table, Secret, Topic>,
+  ): Consumer<Table, Secret, Topic>;
+}
+
+/** Describes a consumer group. It runs nothing, so synth can import the file; the options are checked then. */
+export function consumer<
+  Table extends string = never,
+  Secret extends string = never,
+  const Topic extends string = never,
+>(options: ConsumerOptions<Table, Secret, Topic>): Consumer<Table, Secret, Topic> {
+  const withRoutes = (routes: readonly Route[]): Consumer<Table, Secret, Topic> => ({
+    options,
+    routes,
+    on: (tag, schema, handlers) => withRoutes([...routes, { ...handlers, tag, schema } as Route]),
+  });
+  return withRoutes([]);
+}

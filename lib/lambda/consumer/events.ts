@@ -1,0 +1,45 @@
+import type { Envelope } from '../../core/envelope.ts';
+import type { ErrorReport } from '../../core/error-report.ts';
+import type { Early } from '../../core/held.ts';
+import type { Failure } from '../../core/queue-message.ts';
+
+/** What became of one delivery of a message. */
+export type Outcome =
+  /** `skipped`: why none of the handler's writes were made. */
+  | { outcome: 'handled'; skipped?: string }
+  /** `differs`: its bytes are not those that were handled, and the marker has no payload digest to say more. */
+  | { outcome: 'duplicate'; differs: boolean }
+  | { outcome: 'retry'; until: number }
+  /** No attempt was spent, and the message comes back at `until`. */
+  | {
+      outcome: 'wait';
+      until: number;
+      why: 'in-progress' | 'backing-off' | 'paused' | 'outage' | 'no-time' | 'lost-race';
+    }
+  /** `early`: what an overdue message still waits for. */
+  | { outcome: 'dead-letter'; failure: Failure; early?: Early }
+  | { outcome: 'parked'; why: 'early' | 'behind' }
+  | { outcome: 'compensated'; skipped?: string };
+
+/** One run of `handle` or `compensate`, with its commit. */
+export interface Run {
+  phase: 'handle' | 'compensate';
+  attempt: number;
+  /** The key's first run ever. */
+  first: boolean;
+  at: number;
+  milliseconds: number;
+  error?: ErrorReport;
+}
+
+/** The source of logs, metrics, the breaker's tally and a local run's report. */
+export type ConsumerEvent = Outcome & {
+  group: string;
+  envelope: Envelope;
+  key?: string;
+  run?: Run;
+  /** The outcome is that of the compensation of a message that was given up, not of the message. */
+  compensation?: boolean;
+};
+
+export type Observer = (event: ConsumerEvent) => void;

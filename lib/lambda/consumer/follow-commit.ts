@@ -1,0 +1,44 @@
+import { conflictFailure, conflictsWith } from '../../core/conflict.ts';
+import { conflicted, envelopeToRun, finished, type Held, outlivesCommit } from '../../core/held.ts';
+import { type Marker, markerId, ticketsOf } from '../../core/marker.ts';
+import type { Invocation } from './invocation.ts';
+import { readContents } from './read-contents.ts';
+
+/** The message is acknowledged only after this. If the function dies first, its redelivery finds the marker and does it. */
+export async function followCommit(invocation: Invocation, marker: Marker): Promise<void> {
+  for (const id of marker.state === 'done' ? ticketsOf(marker) : []) await settleTicket(invocation, marker, id);
+  await wake(invocation, marker.moved ?? []);
+}
+
+/** Nudges the messages that wait for these entities to move. */
+export async function wake({ stores, queues, group: { group } }: Invocation, entities: string[]): Promise<void> {
+  for (const entity of entities) {
+    for await (const held of stores.held.waitingFor(group, entity)) await queues.nudge({ held });
+  }
+}
+
+async function settleTicket(invocation: Invocation, marker: Marker, id: string): Promise<void> {
+  const { stores, queues, group } = invocation;
+  const compensated = marker.compensation === 'done' && (marker.compensated?.id ?? id) === id;
+  let orderKey: string | undefined;
+  await stores.held.update(group.group, id, async (held) => {
+    orderKey = held?.inLine ? held.envelope.orderKey : undefined;
+    if (!held) return undefined;
+    const relation = await relationOf(invocation, marker, held);
+    const now = stores.clock.now();
+    if (relation === 'equal') return finished(held, `handled as message ${marker.message.messageId}`, now, compensated);
+    return relation === 'differs' ? conflicted(held, conflictFailure(marker, now), now, compensated) : undefined;
+  });
+  if (orderKey !== undefined) await queues.nudge({ held: id, orderKey });
+}
+
+/** The ticket's body is read again, because a fix often changes the schema, and an edit may have changed the key. */
+async function relationOf(invocation: Invocation, marker: Marker, held: Held): Promise<'equal' | 'differs' | 'none'> {
+  if (held.id === marker.message.id) return 'equal';
+  if (outlivesCommit(held.failure) || held.status === 'resolved' || held.status === 'released') return 'none';
+  const envelope = envelopeToRun(held);
+  const contents = await readContents(invocation, envelope);
+  const read = 'unreadable' in contents ? undefined : contents;
+  if (read && markerId(read.markerKey) !== markerId(marker)) return 'none';
+  return conflictsWith(marker, { ...envelope, payloadDigest: read?.payloadDigest }) ? 'differs' : 'equal';
+}

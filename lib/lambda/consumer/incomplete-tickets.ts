@@ -1,0 +1,87 @@
+import type { Envelope } from '../../core/envelope.ts';
+import { clip, type ErrorReport, reportError } from '../../core/error-report.ts';
+import { alsoIncomplete, type Held, incompleteTicketId } from '../../core/held.ts';
+import type { ItemKey } from '../../core/item.ts';
+import type { Marker } from '../../core/marker.ts';
+import type { Failure } from '../../core/queue-message.ts';
+import type { Instance } from './invocation.ts';
+import { storeTicket } from './store-ticket.ts';
+
+type Desk = Pick<Instance, 'stores' | 'group' | 'observe'>;
+
+/** What outlives a run, in case something that belongs to it fails later. It must not hold on to the payload. */
+export interface PastRun {
+  envelope: Envelope;
+  markerKey: ItemKey;
+  /** Resolves when the run has committed or failed, with the token of each marker that it tried to commit. */
+  commitTokens: Promise<string[]>;
+}
+
+export interface IncompleteTickets {
+  /** Starts to open a ticket, if the run turns out to have committed. */
+  report(run: PastRun, error: unknown): void;
+  /** Waits for what was reported. False if a ticket could not be stored, which the next flush tries again. */
+  flush(): Promise<boolean>;
+}
+
+export function createIncompleteTickets(desk: Desk): IncompleteTickets {
+  const { table, log } = desk.stores;
+  const unstored: [PastRun, ErrorReport][] = [];
+  const underWay = new Set<Promise<unknown>>();
+  /** One run's reports change one ticket, so they take turns. */
+  const latest = new WeakMap<PastRun, Promise<unknown>>();
+
+  async function store({ envelope, markerKey, commitTokens }: PastRun, error: ErrorReport): Promise<void> {
+    const tokens = await commitTokens;
+    // The marker decides, since the answer to a commit can be lost.
+    const marker = tokens.length > 0 ? await table.get<Marker>(markerKey) : undefined;
+    if (marker && tokens.includes(marker.token)) await openIncomplete(desk, envelope, marker, error, alsoIncomplete);
+  }
+
+  function start(run: PastRun, error: ErrorReport): void {
+    const storing: Promise<unknown> = (latest.get(run) ?? Promise.resolve())
+      .then(() => store(run, error))
+      .catch((cause) => {
+        unstored.push([run, error]);
+        log.error('An incomplete ticket could not be stored yet', {
+          group: desk.group.group,
+          messageId: run.envelope.messageId,
+          error: cause,
+        });
+      })
+      .finally(() => underWay.delete(storing));
+    latest.set(run, storing);
+    underWay.add(storing);
+  }
+
+  return {
+    report: (run, error) => start(run, reportError(error)),
+    async flush() {
+      for (const [run, error] of unstored.splice(0)) start(run, error);
+      while (underWay.size > 0) await Promise.all(underWay);
+      return unstored.length === 0;
+    },
+  };
+}
+
+/** The ticket has an ID of its own, because its message may have had another ticket, which the commit closed. */
+export async function openIncomplete(
+  desk: Desk,
+  envelope: Envelope,
+  { pk, sk, key, attempts }: Marker,
+  cause: ErrorReport,
+  ifExists?: (held: Held, failure: Failure) => Held,
+): Promise<void> {
+  const error = { ...cause, message: clip(`After the key "${clip(key, 100)}" had committed: ${cause.message}`, 1_000) };
+  const failure: Failure = {
+    reason: 'incomplete',
+    at: desk.stores.clock.now(),
+    error,
+    attempts,
+    key,
+    marker: { pk, sk },
+  };
+  const own = { ...envelope, id: incompleteTicketId(envelope.id) };
+  if (await storeTicket(desk, own, failure, ifExists))
+    desk.observe({ outcome: 'dead-letter', failure, group: desk.group.group, envelope, key });
+}

@@ -1,0 +1,64 @@
+import type { Envelope } from '../../core/envelope.ts';
+import { type ErrorReport, reportError } from '../../core/error-report.ts';
+import { mayHaveReferences, parseJson } from '../../core/parse-json.ts';
+import { whyNotWritable } from '../../core/payload-limits.ts';
+import { memoryOfSparseKeys } from './body-budget.ts';
+import { type Message, toMessage } from './context.ts';
+import type { Consumer, Decoder, Route } from './definition.ts';
+import { describeIssues } from './describe-issues.ts';
+import { runSchema } from './run-schema.ts';
+
+export type Reading = { payload: unknown; key: string; message: Message } | { unreadable: ErrorReport };
+
+const HEAVY_BYTES = 32 * 2 ** 20;
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+export function routeFor({ routes }: Consumer, tag: string): Route | undefined {
+  return routes.find((route) => route.tag === tag) ?? routes.find((route) => route.tag === '*');
+}
+
+/** Decodes a body, checks it against the route's schema, and finds its key. No retry would change the result. */
+export async function readPayload(
+  consumer: Consumer,
+  route: Route,
+  envelope: Envelope,
+  body: Uint8Array,
+): Promise<Reading> {
+  if (envelope.damage) return unreadable('DamagedBody', envelope.damage);
+  const message = toMessage(envelope, body);
+  const { decode = 'json' } = consumer.options;
+  let failing = { name: 'UndecodableBody', what: `The body is not ${decode === 'json' ? 'JSON' : 'decodable'}` };
+  try {
+    const { decoded, mayShare } = await decodeBody(decode, message);
+    failing = { name: 'InvalidPayload', what: 'The schema threw' };
+    const checked = await runSchema(route.schema, decoded, { mayShare, heavy: memoryOfSparseKeys(body) > HEAVY_BYTES });
+    if ('stopped' in checked) return unreadable('InvalidPayload', checked.stopped);
+    if (checked.issues) return unreadable('InvalidPayload', describeIssues(checked.issues, decoded, body));
+    const problem = whyNotWritable(checked.value);
+    if (problem) return unreadable('InvalidPayload', problem);
+    failing = { name: 'MissingKey', what: 'The message has no key' };
+    return { payload: checked.value, key: keyText(route.key(checked.value, message)), message };
+  } catch (error) {
+    return unreadable(failing.name, `${failing.what}: ${reportError(error).message}`);
+  }
+}
+
+/** `mayShare` says whether one object can occur in several places. */
+async function decodeBody(decode: Decoder, message: Message): Promise<{ decoded: unknown; mayShare: boolean }> {
+  if (typeof decode === 'function') return { decoded: await decode(message.body, message), mayShare: true };
+  if (decode === 'bytes') return { decoded: message.body, mayShare: false };
+  const text = utf8.decode(message.body);
+  if (decode === 'text') return { decoded: text, mayShare: false };
+  return { decoded: parseJson(text), mayShare: mayHaveReferences(text) };
+}
+
+function keyText(key: unknown): string {
+  if ((typeof key === 'string' && key !== '') || typeof key === 'bigint' || Number.isSafeInteger(key))
+    return String(key);
+  const found = typeof key === 'object' && key !== null ? 'an object' : key === '' ? 'empty text' : String(key);
+  throw new Error(`key() returned ${found}, but a key is text or a whole number that JavaScript holds exactly.`);
+}
+
+function unreadable(name: string, text: string): Reading {
+  return { unreadable: { name, message: reportError(text).message } };
+}

@@ -1,0 +1,115 @@
+import type { SQSRecord } from 'aws-lambda';
+import type { Emit } from '../../aws/emf.ts';
+import { conflictFailure, conflictsWith } from '../../core/conflict.ts';
+import type { Envelope } from '../../core/envelope.ts';
+import { statusOf } from '../../core/group-state.ts';
+import { type Held, newHeld, opened, parked } from '../../core/held.ts';
+import type { Marker } from '../../core/marker.ts';
+import type { Failure } from '../../core/queue-message.ts';
+import { nudgeFor } from '../../store/held/held-item.ts';
+import type { HeldUpdate } from '../../store/held/held-store.ts';
+import { toAttributes } from '../../store/marshalling.ts';
+import { readRecord } from '../../store/read-record.ts';
+import type { Stores } from '../../store/stores.ts';
+import type { Write } from '../../store/writer.ts';
+import type { GroupTopology } from '../../topology/group-topology.ts';
+
+/** Each time, the message has as many receives again as its whole retry policy needs. */
+const GIVE_BACK_LIMIT = 5;
+
+/** Turns one message of a DLQ into a ticket, or returns it to its group. Every step can be repeated. */
+export async function drainMessage(stores: Stores, group: GroupTopology, record: SQSRecord, emit: Emit): Promise<void> {
+  const message = await readRecord(record, group, stores.bodies);
+  // What a nudge is about is in DynamoDB, and the sweep sends another.
+  if (message.kind === 'nudge') return;
+  const { envelope } = message;
+  if (message.kind === 'dead-letter') {
+    // The consumer has counted those that it gave up.
+    if (message.failure.reason === 'broker') emit({ group: group.group }, { DeadLetters: 1 });
+    return openTicket(stores, group, envelope, message.failure);
+  }
+
+  // SQS redrove it. Only the consumer knows its key, and it gives up by itself once the attempts are spent.
+  const now = stores.clock.now();
+  if (group.ordered) {
+    await hold(stores, group, envelope, (held) => parked(held, { inLine: true, redriven: true }, now));
+    return;
+  }
+  const running = statusOf(await stores.groupStates.get(group.group)) === 'running';
+  const givenBack = (message.givenBack ?? 0) + (running ? 1 : 0);
+  if (givenBack <= GIVE_BACK_LIMIT) return stores.queues(group).giveBack(envelope, givenBack);
+  const receives = givenBack * group.queue.maxReceiveCount;
+  const text = `SQS delivered this message ${receives} times without a result. See the logs and throttles of ${group.function.name}.`;
+  const failure: Failure = {
+    reason: 'undeliverable',
+    at: now,
+    error: { name: 'Undeliverable', message: text },
+    attempts: [],
+  };
+  emit({ group: group.group }, { DeadLetters: 1 });
+  return openTicket(stores, group, envelope, failure);
+}
+
+async function openTicket(stores: Stores, group: GroupTopology, envelope: Envelope, failure: Failure): Promise<void> {
+  // The broker's own dead letters were overtaken long ago, so they hold nothing up.
+  const blocks = group.ordered && group.ordered.afterDeadLetter === 'park' && failure.reason !== 'broker';
+  const inLine = blocks && envelope.orderKey !== undefined;
+  const notDone: Write[] = failure.marker
+    ? [
+        {
+          ConditionCheck: {
+            TableName: stores.table.name,
+            Key: toAttributes(failure.marker),
+            ConditionExpression: 'attribute_not_exists(pk) OR #state <> :done',
+            ExpressionAttributeNames: { '#state': 'state' },
+            ExpressionAttributeValues: { ':done': { S: 'done' } },
+          },
+        },
+      ]
+    : [];
+  const now = stores.clock.now();
+  const result = await hold(stores, group, envelope, (held) => opened({ ...held, inLine }, failure, now), notDone);
+  if (result !== 'vetoed' || !failure.marker) return;
+
+  // Its key was handled while it was in the DLQ, but perhaps with another payload.
+  const marker = await stores.table.get<Marker>(failure.marker);
+  if (!marker || !conflictsWith(marker, { ...envelope, payloadDigest: failure.payloadDigest })) return;
+  const conflict = { ...conflictFailure(marker, now), attempts: failure.attempts };
+  await hold(stores, group, envelope, (held) => opened(held, conflict, now));
+}
+
+/** Creates the record. One that exists is left as it is: whatever it waits for will settle it. */
+async function hold(
+  stores: Stores,
+  group: GroupTopology,
+  envelope: Envelope,
+  change: (held: Held) => Held,
+  also: Write[] = [],
+): Promise<HeldUpdate['result']> {
+  const { held: store, gates, clock } = stores;
+  const queues = stores.queues(group);
+  const created = newHeld(group.group, await store.preserve(group.group, envelope), clock.now());
+  const { held, result } = await store.update(
+    group.group,
+    envelope.id,
+    (found) => (found ? undefined : change(created)),
+    also,
+  );
+  if (result === 'written' && held?.failure) {
+    const { key, failure } = held;
+    stores.log.warn('Ticket opened', {
+      group: group.group,
+      ticket: held.id,
+      key,
+      messageId: envelope.messageId,
+      reason: failure.reason,
+    });
+  }
+
+  const nudge = held && nudgeFor(held);
+  if (nudge) await queues.nudge(nudge);
+  // Still its holder, so it did not join the line: its key was handled after all, or its ticket was closed before.
+  if ((await gates.releaseIfHeld(group.group, envelope)) === 'line')
+    await queues.nudge({ held: envelope.id, orderKey: envelope.orderKey });
+  return result;
+}

@@ -1,0 +1,87 @@
+import { CloudWatchLogsClient, FilterLogEventsCommand } from '@aws-sdk/client-cloudwatch-logs';
+import * as z from 'zod/mini';
+import type { Alarm } from '../../alarms/alarm-spec.ts';
+import { logGroupName } from '../../alarms/alert-queue.ts';
+import type { Log } from '../../aws/log.ts';
+import type { Platform } from '../../aws/platform.ts';
+import { within } from '../../core/clock.ts';
+import { MINUTE_MS } from '../../core/duration.ts';
+import { clip } from '../../core/error-report.ts';
+import { SHARDS } from '../../store/due.ts';
+import { type HeldSummary, listPartition } from '../../store/held/held-item.ts';
+import { openStateTable } from '../../store/state-table.ts';
+import type { Alert } from './alert.ts';
+import { readJson } from './read-json.ts';
+
+export type Evidence = Pick<Alert, 'error' | 'key'>;
+
+const errorLineSchema = z.object({
+  error: z.object({ name: z.string(), message: z.string() }),
+  group: z.optional(z.string()),
+  key: z.optional(z.string()),
+});
+
+const LOOK_BACK_MS = 3 * MINUTE_MS;
+const PATIENCE_MS = 4_000;
+const LOG_PAGES = 5;
+/** How many to make at once. CloudWatch Logs takes only a few searches a second. */
+export const SEARCHES = 5;
+
+/** An alarm carries only a number. This finds an error and a key to go with it, and never fails or holds up the alert. */
+export function createEvidenceFinder(
+  platform: Omit<Platform, 'exit'>,
+  log: Log,
+): (alarm: Pick<Alarm, 'group' | 'evidence'>, at: number) => Promise<Evidence> {
+  const table = openStateTable(platform);
+  const logs = new CloudWatchLogsClient(platform.aws);
+
+  async function newestTicket(group: string): Promise<Evidence | undefined> {
+    const pages = await Promise.all(
+      Array.from({ length: SHARDS }, (_, shard) =>
+        table.query<{ summary: HeldSummary }>({
+          IndexName: 'byTime',
+          KeyConditionExpression: 'listPk = :pk',
+          values: { ':pk': listPartition(group, 'open', shard) },
+          ScanIndexForward: false,
+          Limit: 1,
+        }),
+      ),
+    );
+    const [newest] = pages
+      .flatMap(({ items }) => items.map(({ summary }) => summary))
+      .sort((a, b) => b.heldAt - a.heldAt);
+    return newest && { error: newest.error, key: newest.key ?? newest.messageKey };
+  }
+
+  async function loggedError(
+    functionName: string,
+    group: string | undefined,
+    at: number,
+  ): Promise<Evidence | undefined> {
+    const search = {
+      logGroupName: logGroupName(functionName),
+      filterPattern: '{ $.error.message = "*" }',
+      startTime: at - LOOK_BACK_MS,
+    };
+    // A page can be empty while the search goes on.
+    for (let page = 0, nextToken: string | undefined; page === 0 || (nextToken && page < LOG_PAGES); page++) {
+      const found = await logs.send(new FilterLogEventsCommand({ ...search, nextToken, limit: 200 }));
+      const line = (found.events ?? [])
+        .flatMap(({ message = '' }) => readJson(errorLineSchema, message) ?? [])
+        .findLast((line) => group === undefined || (line.group ?? group) === group);
+      if (line) return { error: clip(`${line.error.name}: ${line.error.message}`, 300), key: line.key };
+      ({ nextToken } = found);
+    }
+    return undefined;
+  }
+
+  async function briefly(search: Promise<Evidence | undefined>): Promise<Evidence | undefined> {
+    const found = search.catch((error) => void log.warn('An alert goes without its evidence', { cause: error }));
+    return within(platform.clock, PATIENCE_MS, found);
+  }
+
+  return async ({ group, evidence: { tickets, log: functionName } }, at) =>
+    (tickets && (await briefly(newestTicket(tickets)))) ||
+    (functionName && (await briefly(loggedError(functionName, group, at)))) ||
+    {};
+}

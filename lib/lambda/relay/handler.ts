@@ -1,0 +1,90 @@
+import type { DynamoDBRecord } from 'aws-lambda';
+import pLimit from 'p-limit';
+import { createEmitter } from '../../aws/emf.ts';
+import type { Platform } from '../../aws/platform.ts';
+import { createOutbox } from '../../store/outbox/outbox.ts';
+import { rowIdOf } from '../../store/outbox/outbox-row.ts';
+import { createOutboxTickets } from '../../store/outbox/outbox-ticket.ts';
+import { createOutcomes } from '../../store/outbox/outcomes.ts';
+import { createRowStore } from '../../store/outbox/row-store.ts';
+import { createStores } from '../../store/stores.ts';
+import type { Topology } from '../../topology/topology.ts';
+import { type RelayRun, relayRow } from './relay-row.ts';
+import { type OpenSender, openRelaySenders } from './relay-senders.ts';
+import { dueRows, oldestAge } from './sweep-outbox.ts';
+
+/** Records of the state table's stream, or none for a sweep. */
+export interface RelayEvent {
+  Records?: DynamoDBRecord[];
+}
+
+const ROWS_AT_ONCE = 32;
+const LARGE_ROWS_AT_ONCE = 3;
+/** A stream's shard waits for its batch, and the next sweep starts a minute after this one. */
+const BUDGET_MS = { stream: 20_000, sweep: 55_000 };
+
+/** For `mapStream` in a local run: what `NEW_ROWS` matches. */
+export function isNewRow(record: DynamoDBRecord): boolean {
+  return record.eventName === 'INSERT' && rowOf(record) !== undefined;
+}
+
+function rowOf({ dynamodb }: DynamoDBRecord): string | undefined {
+  return rowIdOf({ pk: dynamodb?.Keys?.pk?.S, sk: dynamodb?.Keys?.sk?.S });
+}
+
+/**
+ * Sends the outbox to the broker. The stream only makes it prompt: a batch never fails, since that would block its
+ * shard, and whatever it leaves is in the index for the sweep.
+ */
+export function createRelayHandler(
+  topology: Topology,
+  platform: Platform,
+  openSender?: OpenSender,
+): (event: RelayEvent) => Promise<void> {
+  const stores = createStores(platform);
+  const { clock, log } = stores;
+  const emit = createEmitter(platform, topology.prefix);
+  // The client is loaded on first use, so that an idle sweep and a local run do without it.
+  const openReal: OpenSender = async (connection, topic) =>
+    (await import('../../rocketmq/stage-sender.ts')).openStageSender(
+      createOutcomes(stores),
+      topology.transactionalTopics,
+      connection,
+      topic,
+    );
+  const shared = {
+    ...stores,
+    outbox: createOutbox(stores),
+    rows: createRowStore(stores.table),
+    tickets: createOutboxTickets(stores),
+    fewAtOnce: pLimit(LARGE_ROWS_AT_ONCE),
+  };
+
+  return async ({ Records }) => {
+    const until = clock.now() + BUDGET_MS[Records ? 'stream' : 'sweep'];
+    const senders = openRelaySenders(topology, platform, log, openSender ?? openReal);
+    const run: RelayRun = { ...shared, senders, hasTime: () => clock.now() < until, sent: 0 };
+    if (!Records) emit({}, { OutboxAge: await oldestAge(run) });
+
+    const ids = Records ? Records.flatMap((record) => rowOf(record) ?? []).values() : dueRows(run);
+    const workers = await Promise.allSettled(Array.from({ length: ROWS_AT_ONCE }, () => work(run, ids)));
+    await senders.close();
+    if (run.sent > 0) emit({}, { OutboxSent: run.sent });
+    for (const worker of workers) if (worker.status === 'rejected') throw worker.reason;
+  };
+}
+
+async function work(run: RelayRun, ids: Iterable<string> | AsyncIterable<string>): Promise<void> {
+  for await (const first of ids) {
+    const next = new Set([first]);
+    for (const id of next) {
+      if (!run.hasTime()) return;
+      next.delete(id);
+      try {
+        for (const follower of await relayRow(run, id)) next.add(follower);
+      } catch (error) {
+        run.log.error('A row stays in the outbox for the next sweep', { row: id, error });
+      }
+    }
+  }
+}

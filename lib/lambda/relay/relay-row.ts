@@ -1,0 +1,116 @@
+import type { LimitFunction } from 'p-limit';
+import { MINUTE_MS } from '../../core/duration.ts';
+import type { EncodedMessage } from '../../core/outgoing-message.ts';
+import type { Outbox } from '../../store/outbox/outbox.ts';
+import { type OutboxRow, shelved, unpackMessages } from '../../store/outbox/outbox-row.ts';
+import { type OutboxTickets, ticketIdOf } from '../../store/outbox/outbox-ticket.ts';
+import type { RowStore } from '../../store/outbox/row-store.ts';
+import type { Stores } from '../../store/stores.ts';
+import type { RelaySenders, SendResult } from './relay-senders.ts';
+
+/** One invocation of the relay. */
+export interface RelayRun extends Stores {
+  outbox: Outbox;
+  rows: RowStore;
+  tickets: OutboxTickets;
+  senders: RelaySenders;
+  /** Bounds how many rows from S3 are in memory. */
+  fewAtOnce: LimitFunction;
+  hasTime(): boolean;
+  sent: number;
+}
+
+const LEASE_MS = MINUTE_MS;
+/** Until about the next sweep. */
+const PAUSE_MS = 50_000;
+/**
+ * A proxy caches routes, so it can miss one topic and find another: around a restart, and for a replay whose topic was
+ * created just now. That does not last for this many.
+ */
+const MISSES_UNTIL_TICKET = 5;
+
+/**
+ * Sends a row if it is first in all of its lanes, and returns the rows that are worth a look next.
+ *
+ * Order rests on one rule: a message is sent only once the broker is known to hold all before it, because this relay
+ * sent them or their rows are gone. Relays that overlap can repeat a message, but its first copy is never early.
+ */
+export async function relayRow(run: RelayRun, id: string): Promise<string[]> {
+  const { rows, tickets, senders, clock } = run;
+  const row = await rows.get(id);
+  if (!row || row.leaseUntil > clock.now() || senders.isDown(row.summary)) return [];
+  if (row.waitsFor && !(await tickets.isClosed(row.waitsFor))) {
+    if (row.dueAt <= clock.now()) await rows.change(row, shelved('aside', id, clock.now() + PAUSE_MS));
+    return [];
+  }
+  const ahead = (await rows.heads(row.summary.lanes)).filter(({ sk }) => sk < row.place);
+  if (ahead.length > 0) {
+    return Promise.all(
+      ahead.map(async (entry) => {
+        if (await rows.get(entry.id)) return entry.id;
+        // Its row was sent just now, or someone deleted it by hand.
+        await run.table.write([run.table.delete(entry)]);
+        return id;
+      }),
+    );
+  }
+  return 's3' in row.messages ? run.fewAtOnce(claimAndSend, run, row) : claimAndSend(run, row);
+}
+
+async function claimAndSend(run: RelayRun, found: OutboxRow): Promise<string[]> {
+  const { rows, senders, clock, log } = run;
+  const row = await rows.change(found, {
+    ...shelved('unsent', found.id, found.createdAt),
+    leaseUntil: clock.now() + LEASE_MS,
+    done: found.done + (found.waitsFor ? 1 : 0),
+    waitsFor: undefined,
+  });
+  if (!row) return [found.id];
+
+  const messages = unpackMessages(await run.bodies.read(row.messages));
+  let messageId = '';
+  for (const [done, message] of [...messages.entries()].slice(row.done)) {
+    const result = await senders.send(senders.siteOf(row.summary), message);
+    if ('failure' in result) {
+      await stop(run, { ...row, done }, message, messages.slice(done + 1), result);
+      return done > row.done || result.failure === 'refused' ? followers(run, row) : [];
+    }
+    ({ messageId } = result);
+    run.sent++;
+    const { topic, tag, key: keys, properties } = message;
+    log.info('Published', { source: row.source, topic, tag, keys, messageId, traceparent: properties.traceparent });
+  }
+
+  const removal = run.outbox.removal(row);
+  if (row.replays) return [(await run.tickets.resolve(row.replays, messageId, removal)) ?? []].flat();
+  await run.table.write(removal);
+  return followers(run, row);
+}
+
+/** Keeps the row for another try, or makes a ticket of its next message. */
+async function stop(
+  { rows, tickets, senders, outbox, table, clock }: RelayRun,
+  row: OutboxRow,
+  message: EncodedMessage,
+  rest: EncodedMessage[],
+  { failure, error }: Extract<SendResult, { error: unknown }>,
+): Promise<unknown> {
+  const left = [message, ...rest];
+  if (failure === 'outage') return table.write(rows.keeping(row, left, { leaseUntil: 0, misses: undefined }));
+
+  const misses = (row.misses ?? 0) + 1;
+  const later = clock.now() + PAUSE_MS;
+  if (failure === 'no-topic' && misses < MISSES_UNTIL_TICKET)
+    return table.write(rows.keeping(row, left, { leaseUntil: later, misses }));
+  if (row.replays) return tickets.reopen(row.replays, error, outbox.removal(row));
+
+  const waiting = { ...shelved('aside', row.id, later), leaseUntil: 0, misses: undefined, waitsFor: ticketIdOf(row) };
+  const holdsOthersUp = rest.length > 0 || message.messageGroup !== undefined;
+  const writes = holdsOthersUp ? rows.keeping(row, left, waiting) : outbox.removal(row);
+  return tickets.open(row, message, senders.siteOf(row.summary), error, writes);
+}
+
+/** Whoever found one of these waiting has left it to this relay. */
+async function followers({ rows }: RelayRun, { id, summary }: OutboxRow): Promise<string[]> {
+  return (await rows.heads(summary.lanes)).map((head) => head.id).filter((next) => next !== id);
+}

@@ -1,0 +1,35 @@
+import { CloudFormationClient, paginateListExports } from '@aws-sdk/client-cloudformation';
+import type { AwsClientConfig } from '../../aws/platform.ts';
+import { reportError } from '../../core/error-report.ts';
+import type { Stage } from '../stage.ts';
+import { type Check, check } from './check.ts';
+import { checkMappings } from './mappings.ts';
+import { checkSubscriptions } from './subscriptions.ts';
+
+/** What runs, against the files. A local run follows its files by itself, so only its mappings can be wrong. */
+export async function checkDeployment(stage: Stage, local: boolean): Promise<Check[]> {
+  const { topology, platform } = stage;
+  const deploy = local ? 'splashdown dev' : `npx cdk deploy -c stage=${topology.stage}`;
+  const [subscriptions, mappings] = await Promise.all([
+    local
+      ? []
+      : readExports(platform.aws).then(
+          (exported) => checkSubscriptions(topology, exported, deploy),
+          unread('subscriptions'),
+        ),
+    checkMappings(stage, deploy).catch(unread('mappings')),
+  ]);
+  return [...subscriptions, ...mappings];
+}
+
+function unread(subject: string): (error: unknown) => Check[] {
+  return (error) => [check('unchecked', subject, `AWS did not tell: ${reportError(error).message}`)];
+}
+
+async function readExports(aws: AwsClientConfig): Promise<Map<string, string>> {
+  const exported = new Map<string, string>();
+  for await (const { Exports = [] } of paginateListExports({ client: new CloudFormationClient(aws) }, {})) {
+    for (const { Name = '', Value = '' } of Exports) exported.set(Name, Value);
+  }
+  return exported;
+}

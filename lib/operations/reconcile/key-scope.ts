@@ -1,0 +1,32 @@
+import type { Seconds } from '../../core/duration.ts';
+import { InputError } from '../../core/errors.ts';
+import { groupNamed } from '../requests.ts';
+import type { Stage } from '../stage.ts';
+
+/** What a key is handled once in. */
+export interface KeyScope {
+  group: string;
+  topic: string;
+  tag: string;
+  retention: Seconds;
+}
+
+/** Never guesses: an order that was CREATED must not pass for one that was PAID. */
+export function keyScope(stage: Stage, name: string, chosen: { topic?: string; tag?: string } = {}): KeyScope {
+  const { group, file, subscriptions, markerRetention } = groupNamed(stage, name);
+  const topics = [...new Set(subscriptions.map(({ topic }) => topic))];
+  const tags = stage.consumers.find((loaded) => loaded.file === file)?.consumer.routes.map(({ tag }) => tag) ?? [];
+  const scope = { group, topic: choose(group, 'topic', topics, chosen.topic), retention: markerRetention };
+  if (!tags.includes('*')) return { ...scope, tag: choose(group, 'tag', tags, chosen.tag) };
+  if (chosen.tag !== undefined && chosen.tag !== '*') return { ...scope, tag: chosen.tag };
+  throw new InputError(
+    `${group} takes every tag, and keeps their keys apart. Name one with --tag, or --tag "" for none.`,
+  );
+}
+
+function choose(group: string, what: string, known: string[], chosen: string | undefined): string {
+  const choice = chosen ?? (known.length === 1 ? known[0] : undefined);
+  if (choice !== undefined && known.includes(choice)) return choice;
+  const problem = chosen === undefined ? `several ${what}s, and keeps their keys apart` : `no ${what} "${chosen}"`;
+  throw new InputError(`${group} has ${problem}. Use --${what} with ${known.join(' or ')}.`);
+}

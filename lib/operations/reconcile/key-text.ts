@@ -1,0 +1,38 @@
+import { clip } from '../../core/error-report.ts';
+import { InputError } from '../../core/errors.ts';
+
+/** Without a point or a sign, `1e5` may well be a hexadecimal ID. */
+const SCIENTIFIC = /^-?\d(?:[.,]\d+e\+?|e\+)\d+$/i;
+const FORMATTED = /^-?(?:\d+[.,]0+|\d{1,3}(?:[,'\u00a0\u202f]\d{3})+(?:\.0+)?)$/;
+const NO_VALUE = /^(?:|null|\\N|NaN|#N\/A|#REF!|#VALUE!|#NAME\?|#{3,})$/i;
+const FOOTER = /^(?:(?:grand |sub)?total:?|合计|总计|\(\d+ rows?(?: affected)?\))$/i;
+const AS_TEXT = 'Export it again from the source, with the column as text.';
+
+export const quoted = (text: string): string => `"${clip(text, 60)}"`;
+
+export function refuseMangled(key: string, name: string, line: number): string {
+  if (!SCIENTIFIC.test(key)) return key;
+  throw new InputError(
+    `${name}:${line}: ${key} is an ID that a spreadsheet has turned into scientific notation, and its digits are lost. ${AS_TEXT}`,
+  );
+}
+
+/** The key in a table's cell. `="…"` is how an export keeps a spreadsheet from reading it as a number. */
+export function cellKey(cell: string, name: string, line: number): string {
+  const key = cell.trim().replace(/^="(.*)"$/, '$1');
+  if (NO_VALUE.test(key)) {
+    throw new InputError(`${name}:${line}: the key is ${key || 'empty'}. Fill it in, or remove the row.`);
+  }
+  if (FOOTER.test(key)) throw new InputError(`${name}:${line}: "${key}" is a footer, not a key. Remove the row.`);
+  if (FORMATTED.test(key)) {
+    throw new InputError(
+      `${name}:${line}: ${key} is an ID that was formatted as a number. ${AS_TEXT} If keys do look like this, use --format list.`,
+    );
+  }
+  return refuseMangled(key, name, line);
+}
+
+/** A spreadsheet keeps 15 digits of a number, and shows zeros for the rest. Undefined if the key is too short to tell. */
+export function looksRounded(key: string): boolean | undefined {
+  return /^\d{17,}$/.test(key) ? /^\d{15}0+$/.test(key) : undefined;
+}

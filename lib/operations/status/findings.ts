@@ -1,0 +1,59 @@
+import { formatSeconds } from '../../core/duration.ts';
+import { OUTBOX_GROUP } from '../../core/held.ts';
+import { createEvidenceFinder, type Evidence, SEARCHES } from '../../lambda/notifier/evidence.ts';
+import { type AlarmName, alarmRule } from '../../topology/monitoring-settings.ts';
+import type { GroupOverview } from '../operations.ts';
+import type { Stage } from '../stage.ts';
+import { deadLettersOf, type Picture, viewOf } from './picture.ts';
+
+/** Something that needs a person. */
+export interface Finding extends Evidence {
+  kind: AlarmName;
+  group?: string;
+  title: string;
+  since?: number;
+  /** The arguments of the command to run next, without the stage. */
+  next?: string[];
+}
+
+/** What the stores show to be wrong now, and then the alarms that tell of something else. */
+export async function findingsOf(stage: Stage, picture: Picture): Promise<Finding[]> {
+  const findEvidence = createEvidenceFinder(stage.platform, stage.stores.log);
+  const now = stage.stores.clock.now();
+
+  async function ofGroup(row: GroupOverview): Promise<Finding[]> {
+    const { group, state, since, reason, by } = row;
+    const found: Finding[] = [];
+    if (state === 'breaker-open')
+      found.push({ kind: 'breakerOpen', group, title: 'Breaker open', since, error: reason });
+    if (state === 'paused')
+      found.push({ kind: 'paused', group, title: `Paused by ${by} (${reason})`, since, next: ['resume', group] });
+    if (deadLettersOf(row) === 0) return found;
+    const title = `${deadLettersOf(row)}${row.open.capped ? ' or more' : ''} given up`;
+    const evidence = await findEvidence({ group, evidence: { tickets: group } }, now);
+    const kind = group === OUTBOX_GROUP ? 'outboxTickets' : 'openTickets';
+    return [...found, { kind, group, title, ...evidence, next: ['dlq', 'list', '--group', group] }];
+  }
+
+  const stored = (await Promise.all(picture.groups.map(ofGroup))).flat();
+  if (picture.outboxAge > (alarmRule(stage.topology.monitoring, 'outboxStuck')?.over ?? Number.POSITIVE_INFINITY)) {
+    stored.push({
+      kind: 'outboxStuck',
+      title: `Outbox stuck for ${formatSeconds(picture.outboxAge)}`,
+      next: ['doctor'],
+    });
+  }
+
+  const shown = new Set(picture.groups.map(({ group }) => group));
+  const alarms = (viewOf(picture)?.firing ?? []).filter(
+    ({ alarm: { kind, group } }) =>
+      (group === undefined || shown.has(group)) &&
+      !stored.some((found) => found.kind === kind && (group ?? found.group) === found.group),
+  );
+  const firing = alarms.map(async ({ alarm, since }, at): Promise<Finding> => {
+    const { kind, group, title, next } = alarm;
+    const evidence = at < SEARCHES ? await findEvidence(alarm, now) : {};
+    return { kind, group, title, since, ...evidence, next: next[0] === 'status' ? undefined : next };
+  });
+  return [...stored, ...(await Promise.all(firing))];
+}

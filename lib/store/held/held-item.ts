@@ -1,0 +1,112 @@
+import { digest } from '../../core/digest.ts';
+import { DAY_MS, MINUTE_MS } from '../../core/duration.ts';
+import { clip } from '../../core/error-report.ts';
+import { errorPattern, fingerprint } from '../../core/fingerprint.ts';
+import { awaitedMove, awaitsCompensation, type Held, type HeldStatus, isClosed } from '../../core/held.ts';
+import { expiryAfter, type Item, type ItemKey, stamp } from '../../core/item.ts';
+import type { Failure } from '../../core/queue-message.ts';
+import { type Due, type DueTask, due, type Nudge, shardOf } from '../due.ts';
+
+/** What the indexes hold of a record: enough for a list, without the body. */
+export interface HeldSummary extends Pick<Held, 'id' | 'group' | 'status' | 'heldAt' | 'key'> {
+  topic: string;
+  tag: string;
+  messageId: string;
+  /** The producer's first key, which names a message that has no business key yet. */
+  messageKey?: string;
+  orderKey?: string;
+  reason: Failure['reason'] | 'early' | 'behind';
+  /** The error, or what a parked message waits for. */
+  error: string;
+  /** The error without what differs between messages. */
+  pattern: string;
+  fingerprint: string;
+  attempts: number;
+  compensation?: NonNullable<Held['compensation']>['status'];
+  chore?: DueTask;
+}
+
+export interface HeldItem extends Item, Partial<Due> {
+  held: Held;
+  summary: HeldSummary;
+  listPk: string;
+  timeSk: string;
+  errorSk: string;
+  keyPk?: string;
+  messageIdPk: string;
+}
+
+/** How long a resolved, released or discarded record can still be read, and a discarded one restored. */
+const CLOSED_RETENTION_MS = 30 * DAY_MS;
+
+export const heldKey = (group: string, id: string): ItemKey => ({ pk: `${group}#held#${id}`, sk: 'held' });
+export const listPartition = (group: string, status: HeldStatus, shard: number): string =>
+  `${group}#${status}#${shard}`;
+/** For both `byKey` and `byMessageId`. */
+export const searchPartition = (group: string, text: string): string => `${group}#${digest(clip(text, 256))}`;
+export const summaryTag = (tag: string): string => clip(tag, 100);
+export const sortable = (number: number): string => String(number).padStart(16, '0');
+
+/** The nudge that a record is waiting for, if any. */
+export function nudgeFor(held: Held): Nudge | undefined {
+  if (awaitsCompensation(held)) return { held: held.id };
+  if (held.status !== 'replaying' && !awaitedMove(held)) return undefined;
+  return { held: held.id, orderKey: held.inLine ? held.envelope.orderKey : undefined };
+}
+
+export function toHeldItem(held: Held, now: number): HeldItem {
+  const { id, group, envelope } = held;
+  const { chore, ...timing } = upkeep(held, now);
+  const summary = { ...summarize(held), chore };
+  const timeSk = `${sortable(held.heldAt)}#${id}`;
+  // An unreadable message has no business key, but producers usually set it as the message's first key too.
+  const key = held.key ?? envelope.keys[0];
+  return stamp<HeldItem>({
+    ...heldKey(group, id),
+    ...timing,
+    held,
+    summary,
+    listPk: listPartition(group, held.status, shardOf(id)),
+    timeSk,
+    errorSk: `${summary.fingerprint}#${timeSk}`,
+    keyPk: key === undefined ? undefined : searchPartition(group, key),
+    messageIdPk: searchPartition(group, envelope.messageId),
+  });
+}
+
+function summarize({ id, group, status, heldAt, key, envelope, failure, early, compensation }: Held): HeldSummary {
+  const message = early?.description ?? 'Behind an earlier message of its order key.';
+  const cause = failure ?? { error: { name: 'Parked', message }, key };
+  return {
+    id,
+    group,
+    status,
+    heldAt,
+    key,
+    topic: envelope.topic,
+    tag: summaryTag(envelope.tag),
+    messageId: envelope.messageId,
+    messageKey: envelope.keys[0] && clip(envelope.keys[0], 100),
+    orderKey: envelope.orderKey && clip(envelope.orderKey, 100),
+    reason: failure?.reason ?? (early ? 'early' : 'behind'),
+    error: clip(cause.error.message, 200),
+    pattern: clip(errorPattern(cause), 200),
+    fingerprint: fingerprint(cause),
+    attempts: failure?.attempts.length ?? 0,
+    compensation: compensation?.status,
+  };
+}
+
+function upkeep(held: Held, now: number): Partial<Due> & { chore?: DueTask; expiresAt?: number } {
+  if (isClosed(held)) {
+    const remove = [held.envelope.body, ...(held.edited ? [held.edited.body] : [])].filter((body) => 's3' in body);
+    if (remove.length > 0) return { ...due(held.id, now + CLOSED_RETENTION_MS), chore: { remove } };
+    return { expiresAt: expiryAfter(now, CLOSED_RETENTION_MS / 1_000) };
+  }
+  const nudge = nudgeFor(held);
+  if (!nudge) return {};
+  const deadline = held.status === 'parked' ? held.early?.giveUpAt : undefined;
+  const overdue = (held.status === 'open' && !awaitsCompensation(held)) || undefined;
+  const dueAt = Math.min(now + MINUTE_MS, deadline ?? Number.POSITIVE_INFINITY);
+  return { ...due(held.id, dueAt), chore: { group: held.group, nudge, since: now, deadline, overdue } };
+}

@@ -1,0 +1,110 @@
+import { digest } from '../../core/digest.ts';
+import type { StoredBody } from '../../core/envelope.ts';
+import { InputError } from '../../core/errors.ts';
+import type { Item, ItemKey } from '../../core/item.ts';
+import type { EncodedMessage } from '../../core/outgoing-message.ts';
+import { type Due, shardOf } from '../due.ts';
+
+/** Starts the `pk` of all that a publisher touches, for grants. The second `#` keeps out a group named `outbox`. */
+export const OUTBOX_ITEMS = 'outbox##';
+/** Starts the S3 key of messages too large for their row. No lifecycle rule may cover it. */
+export const OUTBOX_BODIES = 'outbox/';
+
+const ROW = 'row';
+
+/** The messages of one transaction. The row exists from that commit until the broker holds the last of them. */
+export interface OutboxRow extends Item, Due {
+  id: string;
+  /** Who published them, for logs and tickets. */
+  source: string;
+  createdAt: number;
+  /** All of the messages, as `packMessages` writes them. */
+  messages: StoredBody;
+  /** How many are out of the way: sent, or settled through a ticket. */
+  done: number;
+  /** Where the row stands in each of its lanes. */
+  place: string;
+  /** No other relay takes the row before this. That spares duplicates; order does not depend on it. */
+  leaseUntil: number;
+  /** The ticket of the next message. The rest wait until it is closed. */
+  waitsFor?: string;
+  /** The ticket whose replay this row is. */
+  replays?: string;
+  /** How often the next message's topic was not found on a broker that was up. */
+  misses?: number;
+  summary: RowSummary;
+}
+
+/** What the sweep sees of a row in the index. */
+export interface RowSummary {
+  id: string;
+  /** The broker to send to, if not the first. */
+  site?: string;
+  topics: string[];
+  lanes: string[];
+}
+
+/** A lane lists the unsent rows of one message group of one topic. Unlike an index, it can be read consistently. */
+export interface LaneEntry extends Item {
+  id: string;
+}
+
+export const rowKey = (id: string): ItemKey => ({ pk: OUTBOX_ITEMS + id, sk: ROW });
+export const laneKey = (lane: string, place: string): ItemKey => ({ pk: `${OUTBOX_ITEMS}lane#${lane}`, sk: place });
+
+/** The row that a key names, if it names one. */
+export function rowIdOf({ pk, sk }: Partial<ItemKey>): string | undefined {
+  return sk === ROW && pk?.startsWith(OUTBOX_ITEMS) ? pk.slice(OUTBOX_ITEMS.length) : undefined;
+}
+
+/** The records of the table's stream that the relay wants, as Lambda's filter pattern. They need only their keys. */
+export const NEW_ROWS = {
+  eventName: ['INSERT'],
+  dynamodb: { Keys: { pk: { S: [{ prefix: OUTBOX_ITEMS }] }, sk: { S: [ROW] } } },
+};
+
+/**
+ * `unsent` rows are due from their birth, so the first in the index is the oldest. Those that wait for a ticket
+ * are set `aside`, where they cannot use up the time that the sweep has for the others.
+ */
+export type Shelf = 'unsent' | 'aside';
+
+export const shelfPartition = (shelf: Shelf, shard: number): string => `${OUTBOX_ITEMS}${shelf}#${shard}`;
+
+export function shelved(shelf: Shelf, id: string, dueAt: number): Due {
+  return { duePk: shelfPartition(shelf, shardOf(id)), dueAt };
+}
+
+export function lanesOf(messages: readonly EncodedMessage[]): string[] {
+  return [
+    ...new Set(messages.flatMap(({ topic, messageGroup }) => (messageGroup ? [digest(topic, messageGroup)] : []))),
+  ];
+}
+
+export function summaryOf(id: string, site: string | undefined, messages: readonly EncodedMessage[]): RowSummary {
+  return { id, site, topics: [...new Set(messages.map(({ topic }) => topic))], lanes: lanesOf(messages) };
+}
+
+const ROW_LIMITS = { messages: 100, bytes: 16 * 1024 * 1024 };
+
+/** The relay holds a row in memory. */
+export function refuseOversizedRow(messages: readonly EncodedMessage[]): void {
+  const bytes = messages.reduce((sum, { body }) => sum + body.length, 0);
+  if (messages.length <= ROW_LIMITS.messages && bytes <= ROW_LIMITS.bytes) return;
+  throw new InputError('One transaction publishes at most 100 messages and 16 MiB. Split the work.');
+}
+
+/** The most that these messages' row takes of a transaction. */
+export function roomFor(messages: readonly EncodedMessage[]): { writes: number; bytes: number } {
+  return messages.length === 0 ? { writes: 0, bytes: 0 } : { writes: 2 + lanesOf(messages).length, bytes: 200_000 };
+}
+
+export function packMessages(messages: readonly EncodedMessage[]): Uint8Array {
+  const packed = messages.map((message) => ({ ...message, body: Buffer.from(message.body).toString('base64') }));
+  return Buffer.from(JSON.stringify(packed));
+}
+
+export function unpackMessages(bytes: Uint8Array): EncodedMessage[] {
+  const packed: (Omit<EncodedMessage, 'body'> & { body: string })[] = JSON.parse(Buffer.from(bytes).toString());
+  return packed.map((message) => ({ ...message, body: Buffer.from(message.body, 'base64') }));
+}

@@ -1,0 +1,68 @@
+import { stamp } from '../../core/item.ts';
+import type { EncodedMessage } from '../../core/outgoing-message.ts';
+import type { Page, StateTable } from '../state-table.ts';
+import type { Write } from '../writer.ts';
+import {
+  type LaneEntry,
+  laneKey,
+  type OutboxRow,
+  rowKey,
+  type Shelf,
+  shelfPartition,
+  summaryOf,
+} from './outbox-row.ts';
+
+export type IndexedRow = Pick<OutboxRow, 'dueAt' | 'summary'>;
+
+/** The relay's side of the outbox. */
+export interface RowStore {
+  get(id: string): Promise<OutboxRow | undefined>;
+  /** The row as changed, or undefined if another relay wrote to it first. */
+  change(row: OutboxRow, changes: Partial<OutboxRow>): Promise<OutboxRow | undefined>;
+  /** The writes that keep a row for the messages that are `left`, and take it out of the other messages' lanes. */
+  keeping(row: OutboxRow, left: EncodedMessage[], changes: Partial<OutboxRow>): Write[];
+  /** The first entry of each of these lanes that has one. */
+  heads(lanes: string[]): Promise<LaneEntry[]>;
+  /** A shard's rows that are due, oldest first. */
+  due(shelf: Shelf, shard: number, now: number, limit: number, after?: object): Promise<Page<IndexedRow>>;
+}
+
+export function createRowStore(table: StateTable): RowStore {
+  const firstOf = (lane: string): Promise<Page<LaneEntry>> =>
+    table.query({
+      KeyConditionExpression: 'pk = :pk',
+      values: { ':pk': laneKey(lane, '').pk },
+      ConsistentRead: true,
+      Limit: 1,
+    });
+
+  return {
+    get: (id) => table.get<OutboxRow>(rowKey(id)),
+
+    async change(row, changes) {
+      const changed = stamp<OutboxRow>({ ...row, ...changes });
+      return (await table.write([table.swap(row, changed)])).size === 0 ? changed : undefined;
+    },
+
+    keeping(row, left, changes) {
+      const summary = summaryOf(row.id, row.summary.site, left);
+      summary.lanes = summary.lanes.filter((lane) => row.summary.lanes.includes(lane));
+      const finished = row.summary.lanes.filter((lane) => !summary.lanes.includes(lane));
+      return [
+        table.swap(row, stamp<OutboxRow>({ ...row, summary, ...changes })),
+        ...finished.map((lane) => table.delete(laneKey(lane, row.place))),
+      ];
+    },
+
+    heads: async (lanes) => (await Promise.all(lanes.map(firstOf))).flatMap(({ items }) => items),
+
+    due: (shelf, shard, now, limit, after) =>
+      table.query({
+        IndexName: 'byDue',
+        KeyConditionExpression: 'duePk = :pk AND dueAt <= :now',
+        values: { ':pk': shelfPartition(shelf, shard), ':now': now },
+        Limit: limit,
+        after,
+      }),
+  };
+}

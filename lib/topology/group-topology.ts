@@ -1,0 +1,179 @@
+import type { BreakerPolicy } from '../core/breaker.ts';
+import { type Seconds, toSeconds } from '../core/duration.ts';
+import { InputError } from '../core/errors.ts';
+import type { OrderBy } from '../core/order-key.ts';
+import { maxReceiveCount, retryDelays } from '../core/retry-levels.ts';
+import { awsName } from './aws-names.ts';
+import type { CheckedConsumer } from './consumer-options.ts';
+import type { StageSettings } from './settings.ts';
+import { filterFor, type Subscription } from './subscription.ts';
+import type { BusinessTableTopology } from './table-topology.ts';
+
+export interface QueueTopology {
+  name: string;
+  fifo: boolean;
+  visibilityTimeout: Seconds;
+  retention: Seconds;
+}
+
+export interface GroupTopology {
+  group: string;
+  /** The stack's name. */
+  prefix: string;
+  /** The consumer file, relative to the project. */
+  file: string;
+  /** The group as it appears in AWS names. */
+  awsName: string;
+  subscriptions: Subscription[];
+  ordered: false | { by: OrderBy; afterDeadLetter: 'park' | 'pass' };
+  idempotency: 'claim' | 'commit';
+  retryDelays: Seconds[];
+  breaker: false | BreakerPolicy;
+  markerRetention: Seconds;
+  /** The tags whose route has a `compensate`. */
+  compensates: string[];
+  queue: QueueTopology & { maxReceiveCount: number };
+  deadLetterQueue: QueueTopology;
+  function: {
+    name: string;
+    memory: number;
+    timeout: Seconds;
+    environment: Record<string, string>;
+    /** From the name that the handler uses to the secret's name or ARN. */
+    secrets: Record<string, string>;
+    vpc: boolean;
+  };
+  mapping: { batchSize: number; batchWindow: Seconds; maxConcurrency: number };
+  tables: Record<string, BusinessTableTopology & { access: 'read' | 'write' }>;
+  publishes: string[];
+}
+
+export interface StageContext {
+  prefix: string;
+  stage: StageSettings;
+  tables: Record<string, BusinessTableTopology>;
+}
+
+export const DRAIN_TIMEOUT: Seconds = 60;
+const DAY: Seconds = 86_400;
+const RETENTION: Seconds = 14 * DAY;
+/** Leaves a message some days for a backlog or a pause. */
+const LONGEST_RETRYING: Seconds = 10 * DAY;
+const SQS_MAX_RECEIVE_COUNT = 1_000;
+
+/** AWS advises six timeouts, so that a throttled batch can be tried again before it reappears. */
+const visibilityFor = (timeout: Seconds, window: Seconds = 0): Seconds => 6 * timeout + window;
+
+export function groupTopology(file: string, written: CheckedConsumer, context: StageContext): GroupTopology {
+  const { prefix, stage } = context;
+  const overrides = stage.groups[written.group];
+  const consumer = { ...written, ...overrides };
+  const name = awsName(consumer.group);
+  const fifo = Boolean(consumer.ordered);
+  const suffix = fifo ? '.fifo' : '';
+  const timeout = toSeconds(consumer.timeout ?? '30s');
+  const mapping = mappingOf(file, consumer);
+  const receives = receivesOf(file, consumer, fifo ? mapping.batchSize : 1);
+  const order = typeof consumer.ordered === 'object' ? consumer.ordered : {};
+  return {
+    group: consumer.group,
+    prefix,
+    file,
+    awsName: name,
+    subscriptions: subscriptionsOf(file, consumer, stage),
+    ordered: fifo && { by: order.by ?? 'messageGroup', afterDeadLetter: order.afterDeadLetter ?? 'park' },
+    idempotency: consumer.idempotency ?? 'claim',
+    retryDelays: delaysOf(file, consumer),
+    breaker: consumer.breaker !== false && {
+      failureRate: consumer.breaker?.failureRate ?? 0.4,
+      minimum: consumer.breaker?.minimum ?? 20,
+    },
+    markerRetention: toSeconds(stage.markerRetention),
+    compensates: consumer.on.filter((route) => route.compensate).map((route) => route.tag),
+    queue: {
+      name: `${prefix}-queue-${name}${suffix}`,
+      fifo,
+      visibilityTimeout: visibilityFor(timeout, mapping.batchWindow),
+      retention: RETENTION,
+      maxReceiveCount: receives,
+    },
+    deadLetterQueue: {
+      name: `${prefix}-dlq-${name}${suffix}`,
+      fifo,
+      visibilityTimeout: visibilityFor(DRAIN_TIMEOUT),
+      retention: RETENTION,
+    },
+    function: {
+      name: `${prefix}-group-${name}`,
+      memory: consumer.memory ?? 512,
+      timeout,
+      environment: { ...written.environment, ...overrides?.environment },
+      secrets: { ...written.secrets, ...overrides?.secrets },
+      vpc: consumer.vpc ?? false,
+    },
+    mapping,
+    tables: tablesOf(file, consumer, context),
+    publishes: consumer.publishes ?? [],
+  };
+}
+
+function mappingOf(file: string, consumer: CheckedConsumer): GroupTopology['mapping'] {
+  const batchSize = consumer.batchSize ?? 10;
+  const batchWindow = toSeconds(consumer.batchWindow ?? '0s');
+  if (consumer.ordered && (batchSize > 10 || batchWindow > 0)) {
+    throw new InputError(
+      `${file}: an ordered group takes a batchSize of at most 10 and no batchWindow, as SQS FIFO does.`,
+    );
+  }
+  if (batchSize > 10 && batchWindow === 0) {
+    throw new InputError(`${file}: batchSize is ${batchSize}, but a batch over 10 needs a batchWindow, such as "1s".`);
+  }
+  return { batchSize, batchWindow, maxConcurrency: consumer.maxConcurrency ?? 20 };
+}
+
+function receivesOf(file: string, { retry }: CheckedConsumer, orderedBatchSize: number): number {
+  const retries = retry?.max ?? retryDelays(retry).length;
+  const receives = maxReceiveCount(retries, orderedBatchSize);
+  if (receives <= SQS_MAX_RECEIVE_COUNT) return receives;
+  const wayOut = orderedBatchSize > 1 ? 'retry.max or batchSize' : 'retry.max';
+  throw new InputError(`${file}: ${retries} retries need ${receives} receives, but SQS allows 1,000. Lower ${wayOut}.`);
+}
+
+/** A retry is never a re-send, so SQS's retention runs on, and its end leaves no dead letter. */
+function delaysOf(file: string, { retry }: CheckedConsumer): Seconds[] {
+  const delays = retryDelays(retry);
+  const total = delays.reduce((sum, delay) => sum + delay, 0);
+  if (total <= LONGEST_RETRYING) return delays;
+  throw new InputError(
+    `${file}: the retries wait for ${Math.floor(total / DAY)} days in all, but SQS deletes a message after 14. Keep them within 10.`,
+  );
+}
+
+function subscriptionsOf(file: string, consumer: CheckedConsumer, stage: StageSettings): Subscription[] {
+  const known = Object.keys(stage.brokers);
+  const filter = filterFor(
+    consumer.on.map((route) => route.tag),
+    consumer.filter,
+  );
+  return (consumer.brokers ?? known).flatMap((site) => {
+    if (!known.includes(site)) {
+      throw new InputError(`${file}: brokers names "${site}", but this stage has only ${known.join(', ')}.`);
+    }
+    return [...new Set([consumer.topic].flat())].map((topic) => ({ site, topic, filter }));
+  });
+}
+
+function tablesOf(file: string, consumer: CheckedConsumer, { tables }: StageContext): GroupTopology['tables'] {
+  return Object.fromEntries(
+    Object.entries(consumer.uses ?? {}).map(([name, access]) => {
+      const table = tables[name];
+      if (table) return [name, { ...table, access }];
+      throw new InputError(`${file}: uses.${name} names no table. Add it to tables in splashdown.config.ts.`);
+    }),
+  );
+}
+
+/** CloudWatch bills each series, so a site is named only where it tells something apart. */
+export function hasSeveralSites({ subscriptions }: GroupTopology): boolean {
+  return new Set(subscriptions.map(({ site }) => site)).size > 1;
+}
