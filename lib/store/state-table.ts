@@ -70,7 +70,8 @@ export function openStateTable({ aws, clock, resources }: Pick<Platform, 'aws' |
     });
     const page = await inTurn(() => client.send(command));
     return {
-      items: (page.Items ?? []).map((item) => unmarshall(item) as T),
+      // An index entry has no format: it leads to its item, which is checked when it is read.
+      items: (page.Items ?? []).map((item) => (input.IndexName ? unmarshall(item) : toItem(item)) as T),
       count: page.Count ?? 0,
       after: page.LastEvaluatedKey && unmarshall(page.LastEvaluatedKey),
     };
