@@ -91,7 +91,7 @@ export function createSupervisorHandler(
     const states = await Promise.all(topology.groups.map(({ group }) => groupStates.get(group).catch(noted)));
     const groupsThatAre = (status: ReturnType<typeof statusOf>): GroupTopology[] =>
       topology.groups.filter((_, at) => states[at] && statusOf(states[at]) === status);
-    const storeWorks = states.some(Boolean);
+    const storeWorks = states.length === 0 || states.some(Boolean);
     const queueNames = topology.groups.map(({ deadLetterQueue }) => deadLetterQueue.name);
 
     await Promise.all([
