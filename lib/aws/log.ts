@@ -15,9 +15,11 @@ export interface Log {
 
 const LEVELS = ['DEBUG', 'INFO', 'WARN', 'ERROR'];
 
-/** Lines below `LOG_LEVEL`, which is `INFO` unless set, are left out. */
+/** Lines below `LOG_LEVEL`, which is `INFO` unless it names another of `LEVELS`, are left out. */
 export function createLog(write: (line: string) => void, clock: Clock): Log {
-  const least = LEVELS.indexOf(process.env.LOG_LEVEL?.toUpperCase() ?? 'INFO');
+  const wanted = process.env.LOG_LEVEL?.trim().toUpperCase() || 'INFO';
+  const known = LEVELS.includes(wanted);
+  const least = LEVELS.indexOf(known ? wanted : 'INFO');
   const logWith = (shared: LogFields): Log => {
     const at = (level: string) => (message: string, fields?: LogFields) => {
       if (LEVELS.indexOf(level) < least) return;
@@ -32,5 +34,8 @@ export function createLog(write: (line: string) => void, clock: Clock): Log {
       with: (fields) => logWith({ ...shared, ...fields }),
     };
   };
-  return logWith({});
+  const log = logWith({});
+  // Not an error, since a handler's own logger may read the same variable and have other levels.
+  if (!known) log.warn(`LOG_LEVEL is ${wanted}, which is none of ${LEVELS.join(', ')}. INFO applies.`);
+  return log;
 }
