@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { catchingStrays } from '../../core/stray-rejections.ts';
 import { processBatch } from './batch.ts';
 import type { Batch } from './batch-steps.ts';
@@ -15,7 +15,8 @@ export async function processInMiddleware({ invocation, records, settled }: Batc
   if (middleware.length === 0) return void (await processBatch(invocation, records, settled));
 
   let processed = false;
-  const process = async (): Promise<SQSBatchResponse> => {
+  const process = async (_: SQSEvent, context: Context): Promise<SQSBatchResponse> => {
+    invocation.lambdaContext = context;
     await processBatch(invocation, records, settled);
     processed = true;
     const failed = records.filter((record) => settled.get(record) !== null);

@@ -1,4 +1,5 @@
 import type { DynamoDBDocumentClient } from '@aws-sdk/lib-dynamodb';
+import type { Context as LambdaContext } from 'aws-lambda';
 import type { Log } from '../../aws/log.ts';
 import type { Envelope } from '../../core/envelope.ts';
 import type { ErrorReport } from '../../core/error-report.ts';
@@ -45,6 +46,8 @@ export interface Context<Table extends string = string, Secret extends string = 
   signal: AbortSignal;
   /** The value of a secret in `secrets`, at most five minutes old. */
   secret(name: Secret): Promise<string>;
+  /** Lambda's own context, with what middy middleware has put on it. */
+  lambda: LambdaContext & Record<string, unknown>;
 }
 
 export interface CompensationContext<

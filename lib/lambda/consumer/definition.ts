@@ -11,8 +11,11 @@ export type Decoder = 'json' | 'text' | 'bytes' | ((body: Uint8Array, message: M
 /** Wraps a whole invocation. Its event is Lambda's SQS batch. */
 export type InvocationMiddleware = MiddlewareObj<SQSEvent, SQSBatchResponse>;
 
-/** Wraps one run of a handler: inside the claim, and before the commit. */
-export type MessageMiddleware = MiddlewareObj<Context & { payload: unknown }, unknown>;
+/**
+ * Wraps one run of a handler: inside the claim, and before the commit. Its event leaves out `lambda`, which is the
+ * request's context: that can hold secrets, and middleware may log the event.
+ */
+export type MessageMiddleware = MiddlewareObj<Omit<Context, 'lambda'> & { payload: unknown }, unknown>;
 
 export interface ConsumerOptions<
   Table extends string = string,

@@ -70,14 +70,16 @@ function watchStrays({ invocation: { incomplete }, spoiled, past }: Work, log: L
   };
 }
 
-function callInMiddleware(work: Work, context: Context, lambdaContext: LambdaContext): Promise<void> {
+function callInMiddleware(work: Work, context: Omit<Context, 'lambda'>, lambdaContext: LambdaContext): Promise<void> {
   const { consumer, group, refusal } = work.invocation;
   if (refusal) throw refusal;
   const middleware = consumer.options.middleware?.message ?? [];
-  if (middleware.length === 0) return call(work, work.payload, context);
+  // A copy for each run: a batch's messages run side by side, and must not see each other's values.
+  const lambda = { ...lambdaContext };
+  if (middleware.length === 0) return call(work, work.payload, { ...context, lambda });
   const event = { ...context, payload: work.payload };
-  return throughMiddleware(group.file, middleware, [event, lambdaContext], ({ payload, ...changed }) =>
-    call(work, payload, changed),
+  return throughMiddleware(group.file, middleware, [event, lambda], ({ payload, ...changed }, filled) =>
+    call(work, payload, { ...changed, lambda: { ...filled } }),
   );
 }
 
@@ -93,7 +95,7 @@ function contextOf(
   tx: Tx,
   log: Log,
   link: RunLink,
-): Context & { [RUN_LINK]: RunLink } {
+): Omit<Context, 'lambda'> & { [RUN_LINK]: RunLink } {
   const { group, stores, platform } = invocation;
   const { key, envelope } = job;
   const attempt = budget.spent + 1;

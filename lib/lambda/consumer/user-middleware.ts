@@ -20,7 +20,7 @@ export async function throughMiddleware<Event, Result>(
   file: string,
   middleware: readonly MiddlewareObj<Event, Result>[],
   [event, context]: [Event, LambdaContext],
-  inner: (event: Event) => Promise<Result>,
+  inner: (event: Event, context: LambdaContext) => Promise<Result>,
 ): Promise<void> {
   let reached = false;
   let failure: { error: unknown } | undefined;

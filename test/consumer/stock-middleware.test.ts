@@ -1,0 +1,70 @@
+import secretsManager from '@middy/secrets-manager';
+import ssm from '@middy/ssm';
+import { describe, expect, test } from 'vitest';
+import { points, totalPoints } from '../support/groups.ts';
+import { startHarness } from '../support/harness.ts';
+
+/** The embedded AWS has neither service, so the real SDK clients get their answer from here. */
+const answering = (answer) => ({
+  requestHandler: {
+    handle: async () => ({ response: { statusCode: 200, headers: {}, body: Buffer.from(JSON.stringify(answer)) } }),
+  },
+});
+
+const fromSsm = () =>
+  ssm({
+    fetchData: { rate: '/shop/rate' },
+    setToContext: true,
+    cacheExpiry: 0,
+    awsClientOptions: answering({ Parameters: [{ Name: '/shop/rate', Value: 'double' }] }),
+  });
+
+const fromSecretsManager = () =>
+  secretsManager({
+    fetchData: { secret: 'shop/api' },
+    setToContext: true,
+    cacheExpiry: 0,
+    awsClientOptions: answering({ SecretString: 's3cret' }),
+  });
+
+async function handle(middleware, then) {
+  const shop = await startHarness([points({ middleware }, then)]);
+  await shop.send('PAID', { orderId: 'A1' });
+  await shop.send('PAID', { orderId: 'A2' });
+  await shop.runUntilIdle();
+  expect(await totalPoints(shop)).toBe(20);
+}
+
+describe.each(['invocation', 'message'])('as %s middleware', (level) => {
+  test('what @middy/ssm and @middy/secrets-manager put on the context reaches the handler', async () => {
+    const seen = [];
+    await handle({ [level]: [fromSsm(), fromSecretsManager()] }, (_, { lambda }) => seen.push(lambda));
+    const expected = { rate: 'double', secret: 's3cret', functionName: 'test-dev-group-points' };
+    expect(seen).toMatchObject([expected, expected]);
+  });
+
+  test('a context that replaces the first reaches the handler', async () => {
+    const seen = [];
+    const before = (request) => void Object.assign(request, { context: { ...request.context, tenant: 'north' } });
+    await handle({ [level]: [{ before }] }, (_, { lambda }) => seen.push(lambda.tenant));
+    expect(seen).toEqual(['north', 'north']);
+  });
+});
+
+test("a message does not see what middleware put on another's context", async () => {
+  const seen = {};
+  const before = async ({ event, context }) => {
+    context.owner = event.key;
+    await new Promise(setImmediate);
+  };
+  await handle({ message: [{ before }] }, (_, { key, lambda }) => Object.assign(seen, { [key]: lambda.owner }));
+  expect(seen).toEqual({ A1: 'A1', A2: 'A2' });
+});
+
+test('middleware that logs its event does not log a secret from the context', async () => {
+  const logged = [];
+  const before = ({ event }) => void logged.push(JSON.stringify({ ...event, db: undefined }));
+  await handle({ invocation: [fromSecretsManager()], message: [{ before }] }, () => {});
+  expect(logged.join()).toContain('A1');
+  expect(logged.join()).not.toContain('s3cret');
+});
