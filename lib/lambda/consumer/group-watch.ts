@@ -1,4 +1,4 @@
-import { fullWindow, RECENT_MS, recentWindow, type Tally, trips } from '../../core/breaker.ts';
+import { type FirstRun, readBreaker, stillCounting, type Tally } from '../../core/breaker.ts';
 import { SECOND_MS } from '../../core/duration.ts';
 import { type GroupState, openBreaker, RUNNING, statusOf } from '../../core/group-state.ts';
 import type { Stores } from '../../store/stores.ts';
@@ -27,7 +27,7 @@ const TALLIES_READ = 50;
 export function createGroupWatch({ groupStates, clock, log }: Stores, { group, breaker }: GroupTopology): GroupWatch {
   let state = RUNNING;
   let tallies: Tally[] = [];
-  let unshared: { at: number; error?: string }[] = [];
+  let unshared: FirstRun[] = [];
   let readAt = Number.NEGATIVE_INFINITY;
   let sharedAt = Number.NEGATIVE_INFINITY;
 
@@ -64,28 +64,17 @@ export function createGroupWatch({ groupStates, clock, log }: Stores, { group, b
       if (!breaker) return;
       const now = clock.now();
       const healthyAt = state.healthyAt ?? 0;
-      // Old successes say nothing about now, beyond making up the minimum.
-      const kept = unshared.length - breaker.minimum / 2;
-      unshared = unshared
-        .filter(({ at, error }, index) => (error ? at >= healthyAt : now - at <= RECENT_MS || index >= kept))
-        .slice(-fullWindow(breaker));
-      const failures = unshared.filter(({ error }) => error);
-      const own = { from: failures[0]?.at ?? now, at: now, total: unshared.length, failed: failures.length };
-      const window = recentWindow([own, ...tallies], breaker, healthyAt, now);
-      const tripped = own.failed > 0 && trips(window, breaker);
+      unshared = stillCounting(unshared, breaker, healthyAt, now);
+      const { own, window, reasonToOpen } = readBreaker(unshared, tallies, breaker, healthyAt, now);
 
       // While nothing fails, nothing is written.
       const interval = own.failed > 0 ? SHARE_FAILURES_MS : REFRESH_MS;
-      if (own.total === 0 || window.failed === 0 || (!tripped && now - sharedAt < interval)) return;
+      if (own.total === 0 || window.failed === 0 || (!reasonToOpen && now - sharedAt < interval)) return;
       unshared = [];
       sharedAt = now;
       tallies = [own, ...tallies];
       await groupStates.report(group, own);
-      if (tripped)
-        await open(
-          `${window.failed} of the last ${window.total} messages failed: ${failures.at(-1)?.error}`,
-          window.from,
-        );
+      if (reasonToOpen) await open(reasonToOpen, window.from);
     },
   };
 }
