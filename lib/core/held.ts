@@ -71,6 +71,10 @@ export function isClosed({ status }: Pick<Held, 'status'>): boolean {
   return status === 'released' || status === 'resolved' || status === 'discarded';
 }
 
+export function isRunnable({ status }: Held): boolean {
+  return status === 'parked' || status === 'replaying';
+}
+
 /** What the record waits for, if a move of that entity should wake it. */
 export function awaitedMove({ status, early }: Held): Early | undefined {
   return status === 'parked' || status === 'open' ? early : undefined;

@@ -1,6 +1,7 @@
 import type { Seconds } from './duration.ts';
 import type { Envelope } from './envelope.ts';
 import type { ErrorReport } from './error-report.ts';
+import { envelopeToRun, type Held } from './held.ts';
 import type { Delivery, Purpose } from './marker.ts';
 import type { Failure } from './queue-message.ts';
 
@@ -25,4 +26,9 @@ export interface Job {
   waited?: { since: number; overdue: boolean };
   /** For a compensation: why the message was given up. */
   cause?: ErrorReport;
+}
+
+/** What the jobs of a parked message, a replay and a compensation share. */
+export function jobOfHeld(held: Held, { receiveCount }: Delivery): Omit<Job, 'purpose' | 'delays'> {
+  return { envelope: envelopeToRun(held), receiveCount, fresh: false, nudged: true };
 }

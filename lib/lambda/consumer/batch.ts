@@ -2,48 +2,49 @@ import type { SQSRecord } from 'aws-lambda';
 import { receiveBackoff } from '../../core/retry-levels.ts';
 import { readRecord } from '../../store/read-record.ts';
 import { deliverMessage } from './deliver-message.ts';
-import { type Disposition, deliverNudge, dispositionOf } from './deliver-nudge.ts';
+import { deliverNudge } from './deliver-nudge.ts';
 import type { Invocation } from './invocation.ts';
+import { type Disposition, dispositionOf } from './process-job.ts';
 
 /** The records that are settled, each with the time it comes back, or null if it is acknowledged. */
 export type Settlements = Map<SQSRecord, number | null>;
 
 /** Records that must run one after another: those of one FIFO group, or else a single one. */
-interface Lane {
+interface Sequence {
   records: SQSRecord[];
   crashes: number;
 }
 
 export const receiveCountOf = (record: SQSRecord): number => Number(record.attributes.ApproximateReceiveCount);
 
-/** Runs the lanes side by side. Then those that may have crashed the function run alone, the likeliest last. */
+/** Runs the sequences side by side. Then those that may have crashed the function run alone, the likeliest last. */
 export async function processBatch(invocation: Invocation, records: SQSRecord[], settled: Settlements): Promise<void> {
-  const lanes = new Map<string, Lane>();
+  const sequences = new Map<string, Sequence>();
   for (const record of records) {
     const name = (invocation.group.ordered && record.attributes.MessageGroupId) || record.messageId;
-    lanes.set(name, { records: [...(lanes.get(name)?.records ?? []), record], crashes: 0 });
+    sequences.set(name, { records: [...(sequences.get(name)?.records ?? []), record], crashes: 0 });
   }
-  const run = (lane: Lane): Promise<void> => runLane(invocation, lane, settled);
+  const run = (sequence: Sequence): Promise<void> => runSequence(invocation, sequence, settled);
   // A probe's allowance is spent one message at a time.
-  if (invocation.probe) for (const lane of lanes.values()) await run(lane);
-  else await Promise.all([...lanes.values()].map(run));
+  if (invocation.probe) for (const sequence of sequences.values()) await run(sequence);
+  else await Promise.all([...sequences.values()].map(run));
 
   invocation.alone = !invocation.overrun;
-  const suspects = [...lanes.values()].filter((lane) => lane.records.length > 0);
-  for (const lane of suspects.toSorted((a, b) => a.crashes - b.crashes)) await run(lane);
+  const suspects = [...sequences.values()].filter((sequence) => sequence.records.length > 0);
+  for (const sequence of suspects.toSorted((a, b) => a.crashes - b.crashes)) await run(sequence);
 }
 
-async function runLane(invocation: Invocation, lane: Lane, settled: Settlements): Promise<void> {
-  for (let record = lane.records[0]; record; record = lane.records[0]) {
+async function runSequence(invocation: Invocation, sequence: Sequence, settled: Settlements): Promise<void> {
+  for (let record = sequence.records[0]; record; record = sequence.records[0]) {
     const disposition = await deliver(invocation, record);
     if (disposition === 'acknowledge') {
       settled.set(record, null);
-      lane.records.shift();
+      sequence.records.shift();
     } else if ('until' in disposition) {
       // Its followers wait, and return with it.
-      for (const waiting of lane.records.splice(0)) settled.set(waiting, disposition.until);
+      for (const waiting of sequence.records.splice(0)) settled.set(waiting, disposition.until);
     } else {
-      lane.crashes = disposition.crashes;
+      sequence.crashes = disposition.crashes;
       return;
     }
   }

@@ -29,6 +29,13 @@ const steps = middy<Work, StepResult, unknown>(runHandler as never, NO_EARLY_TIM
 type Told = { key?: string; run?: Run };
 export type Processed = Suspect | (Outcome & Told);
 
+/** What becomes of an SQS message: it is acknowledged, comes back at a time, or waits to run alone. */
+export type Disposition = 'acknowledge' | { until: number } | Suspect;
+
+export function dispositionOf(result: Processed): Disposition {
+  return result.outcome === 'suspect' || 'until' in result ? result : 'acknowledge';
+}
+
 const RERUNS = 5;
 const LONGEST_RACE_BACKOFF_MS = 60 * SECOND_MS;
 
