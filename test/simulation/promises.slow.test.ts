@@ -16,6 +16,7 @@ test.each([1, 2, 3, 4, 5, 6, 7, 8])('seed %i keeps the four promises', async (se
 
 test('a seed replays exactly, and another one differs', async () => {
   const [first, again, other] = [await simulate(9), await simulate(9), await simulate(10)];
+  expect([...first.violations, ...other.violations]).toEqual([]);
   expect(again).toEqual(first);
   expect(other.history).not.toBe(first.history);
 });
