@@ -51,6 +51,17 @@ test('a room imports only from the rows above it', () => {
   expect(wrong.map(({ file, target }) => `${file} imports ${target}`)).toEqual([]);
 });
 
+test('no files import each other in a cycle', () => {
+  // Whatever imports nothing that is left cannot be in a cycle.
+  let left = imports.filter(({ target }) => target);
+  for (let before = 0; left.length !== before; ) {
+    before = left.length;
+    const importers = new Set(left.map(({ file }) => file));
+    left = left.filter(({ target }) => importers.has(target));
+  }
+  expect(left.map(({ file, target }) => `${file} imports ${target}`)).toEqual([]);
+});
+
 test.each([
   ['aws-cdk-lib', 'cdk'],
   ['rocketmq-client-nodejs', 'rocketmq'],

@@ -16,5 +16,5 @@ export function stageOptions(command: Command): Command {
 
 export async function connect(options: StageOptions): Promise<Stage> {
   if (options.local) return (await import('./local-stage.ts')).localStage();
-  return (await import('./deployed-stage.ts')).deployedStage(options);
+  return (await import('./deployed-stage.ts')).deployedStage(options.stage, options.profile);
 }

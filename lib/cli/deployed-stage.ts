@@ -10,11 +10,10 @@ import { chooseStage } from '../project/choose-stage.ts';
 import { loadProject } from '../project/project.ts';
 import { createStores } from '../store/stores.ts';
 import { deriveTopology, SETTINGS_FILE, stageSettings } from '../topology/topology.ts';
-import type { StageOptions } from './connect.ts';
 import { note, safe } from './terminal.ts';
 
 /** A stage in AWS, found by its stack's outputs. The operator is whoever the credentials belong to. */
-export async function deployedStage({ stage, profile }: StageOptions): Promise<Stage> {
+export async function deployedStage(stage?: string, profile?: string): Promise<Stage> {
   const { settings, consumers } = await loadProject();
   const topology = deriveTopology(settings, chooseStage(settings, stage), consumers);
   const { account, region } = stageSettings(settings, topology.stage);

@@ -7,11 +7,11 @@ import { awaitsCompensation, type Held, OUTBOX_GROUP } from '../core/held.ts';
 import { readPayload, routeFor } from '../lambda/consumer/read-payload.ts';
 import { heldBodyKey } from '../store/held/held-store.ts';
 import { validate } from '../topology/validation.ts';
-import type { Body, TicketRef } from './operations.ts';
 import { bodySchema, groupNamed } from './requests.ts';
 import { readTicket } from './show.ts';
 import type { Stage } from './stage.ts';
 import { act, INCOMPLETE, signed, unlessStatus } from './ticket-actions.ts';
+import type { Body, TicketRef } from './types.ts';
 
 export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise<{ key: string }> {
   const { bodies } = stage.stores;

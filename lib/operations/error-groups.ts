@@ -2,10 +2,10 @@ import { SHARDS } from '../store/due.ts';
 import type { HeldSummary } from '../store/held/held-item.ts';
 import type { Query } from '../store/state-table.ts';
 import { validate } from '../topology/validation.ts';
-import type { Count, ErrorGroup, TicketFilter } from './operations.ts';
 import { filterSchema, ticketGroups } from './requests.ts';
 import type { Stage } from './stage.ts';
 import { COUNT_LIMIT, type IndexEntry, partitionsOf, withoutChore } from './ticket-index.ts';
+import type { Count, ErrorGroup, TicketFilter } from './types.ts';
 
 const PAGE = 100;
 /** Bounds the work for one partition, however many tickets and errors it holds. */

@@ -2,12 +2,12 @@ import { stringify } from 'csv-stringify/sync';
 import { InputError } from '../core/errors.ts';
 import type { Held } from '../core/held.ts';
 import { validate } from '../topology/validation.ts';
-import type { Body, Selection } from './operations.ts';
 import { selectionSchema } from './requests.ts';
 import { summaryOf } from './search.ts';
 import { asOf, inBatches, selected } from './selection.ts';
 import { readBody } from './show.ts';
 import type { Stage } from './stage.ts';
+import type { Body, Selection } from './types.ts';
 
 const COLUMNS = [
   'id',

@@ -5,9 +5,9 @@ import { type GroupState, pause, resume, statusOf } from '../core/group-state.ts
 import type { HistoryEntry } from '../core/held.ts';
 import { expiryAfter, type Item, stamp } from '../core/item.ts';
 import { sortable } from '../store/held/held-item.ts';
-import type { GroupStatus } from './operations.ts';
 import { groupNamed } from './requests.ts';
 import type { Stage } from './stage.ts';
+import type { GroupStatus } from './types.ts';
 
 interface ActionItem extends Item {
   entry: HistoryEntry;

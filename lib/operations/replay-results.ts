@@ -1,8 +1,8 @@
 import { SECOND_MS } from '../core/duration.ts';
-import type { ReplayRun, RunOptions, TicketRef } from './operations.ts';
 import { replayResult } from './replay-rules.ts';
 import { inBatches } from './selection.ts';
 import type { Stage } from './stage.ts';
+import type { ReplayRun, RunOptions, TicketRef } from './types.ts';
 
 /** Counts into the run how its replays end. */
 export interface ResultWatch {

@@ -4,9 +4,9 @@ import { OUTBOX_GROUP } from '../core/held.ts';
 import { isExpired, type Marker } from '../core/marker.ts';
 import { deadLetterTopic } from '../rocketmq/dead-letters.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
-import type { ReplayRequest } from './operations.ts';
 import { groupNamed } from './requests.ts';
 import type { Stage } from './stage.ts';
+import type { ReplayRequest } from './types.ts';
 
 interface ReplayContext {
   group: GroupTopology;

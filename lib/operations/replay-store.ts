@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { InputError } from '../core/errors.ts';
 import { expiryAfter, type Item, type ItemKey, stamp } from '../core/item.ts';
 import type { Write } from '../store/writer.ts';
-import type { ReplayRequest, ReplayRun, TicketRef } from './operations.ts';
 import type { Stage } from './stage.ts';
+import type { ReplayRequest, ReplayRun, TicketRef } from './types.ts';
 
 export interface RunItem extends Item {
   run: ReplayRun;

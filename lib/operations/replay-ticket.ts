@@ -4,13 +4,13 @@ import { OUTBOX_GROUP } from '../core/held.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
 import { createOutbox } from '../store/outbox/outbox.ts';
 import type { Write } from '../store/writer.ts';
-import type { ReplayRun, TicketRef } from './operations.ts';
 import { riskOf } from './replay-rules.ts';
 import { hasReceipt, receiptWrite } from './replay-store.ts';
 import { topicCopy } from './republish.ts';
 import { GONE, leftSelection } from './selection.ts';
 import type { Stage } from './stage.ts';
 import { type Acted, act, INCOMPLETE, signed, unlessStatus } from './ticket-actions.ts';
+import type { ReplayRun, TicketRef } from './types.ts';
 
 type Run = Pick<ReplayRun, 'request' | 'startedAt'>;
 

@@ -1,7 +1,6 @@
 import { SECOND_MS } from '../core/duration.ts';
 import { validate } from '../topology/validation.ts';
 import { groupStatus } from './group-control.ts';
-import type { ReplayPlan, ReplayRequest, ReplayRun, RunOptions } from './operations.ts';
 import { watchResults } from './replay-results.ts';
 import { readRun, saveRun, sentTickets, storeRun } from './replay-store.ts';
 import { judge, replayTicket } from './replay-ticket.ts';
@@ -9,6 +8,7 @@ import { replayRequestSchema } from './requests.ts';
 import { summaryOf } from './search.ts';
 import { allEnded, asOf, BATCH, countSkip, inBatches, refuseUnknownGroups, selected } from './selection.ts';
 import type { Stage } from './stage.ts';
+import type { ReplayPlan, ReplayRequest, ReplayRun, RunOptions } from './types.ts';
 
 const DEFAULT_RATE = 50;
 const SAMPLE = 10;

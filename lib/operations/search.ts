@@ -1,9 +1,9 @@
 import type { Held } from '../core/held.ts';
 import { searchPartition, toHeldItem } from '../store/held/held-item.ts';
-import type { TicketSummary } from './operations.ts';
 import { ticketGroups, ticketId } from './requests.ts';
 import type { Stage } from './stage.ts';
 import { type IndexEntry, withoutChore } from './ticket-index.ts';
+import type { TicketSummary } from './types.ts';
 
 const SEARCH_LIMIT = 100;
 const PARTITION_KEYS = { byKey: 'keyPk', byMessageId: 'messageIdPk' };

@@ -1,10 +1,10 @@
 import type { Held } from '../core/held.ts';
 import { sortable } from '../store/held/held-item.ts';
-import type { Selection, Skipped, TicketRef } from './operations.ts';
 import { ticketGroups } from './requests.ts';
 import { summaryOf } from './search.ts';
 import type { Stage } from './stage.ts';
 import { positionOf, walkTickets } from './ticket-index.ts';
+import type { Selection, Skipped, TicketRef } from './types.ts';
 
 export interface Selected extends TicketRef {
   /** Where a walk goes on after this ticket. */

@@ -3,12 +3,12 @@ import type { StoredBody } from '../core/envelope.ts';
 import { InputError } from '../core/errors.ts';
 import { type Held, isClosed } from '../core/held.ts';
 import { validate } from '../topology/validation.ts';
-import type { Body, TicketDetail, TicketRef } from './operations.ts';
 import { riskOf } from './replay-rules.ts';
 import { ticketSchema } from './requests.ts';
 import { summaryOf } from './search.ts';
 import { refuseUnknownGroups } from './selection.ts';
 import type { Stage } from './stage.ts';
+import type { Body, TicketDetail, TicketRef } from './types.ts';
 
 const LINE_LIMIT = 50;
 

@@ -3,11 +3,11 @@ import type { Nudge } from '../store/due.ts';
 import { nudgeFor } from '../store/held/held-item.ts';
 import type { Write } from '../store/writer.ts';
 import { validate } from '../topology/validation.ts';
-import type { BulkResult, Selection, TicketRef } from './operations.ts';
 import { groupNamed, noteSchema, selectionSchema } from './requests.ts';
 import { allEnded, asOf, countSkip, GONE, inBatches, leftSelection, selected } from './selection.ts';
 import { readTicket } from './show.ts';
 import type { Stage } from './stage.ts';
+import type { BulkResult, Selection, TicketRef } from './types.ts';
 
 /** The ticket as it should be, or the sentence that says why it is left alone. */
 export type Action = (held: Held) => Held | string;

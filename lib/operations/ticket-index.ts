@@ -3,9 +3,9 @@ import { SHARDS } from '../store/due.ts';
 import { type HeldSummary, listPartition, sortable } from '../store/held/held-item.ts';
 import type { Query } from '../store/state-table.ts';
 import { validate } from '../topology/validation.ts';
-import type { TicketFilter, TicketPage, TicketSummary } from './operations.ts';
 import { filterSchema, pageSchema, ticketGroups } from './requests.ts';
 import type { Stage } from './stage.ts';
+import type { TicketFilter, TicketPage, TicketSummary } from './types.ts';
 
 export interface IndexEntry {
   summary: HeldSummary;

@@ -2,10 +2,10 @@ import { clip } from '../core/error-report.ts';
 import type { Held } from '../core/held.ts';
 import { type Marker, markerPartition, ticketsOf, untilOf } from '../core/marker.ts';
 import type { Attempt } from '../core/queue-message.ts';
-import type { TraceEvent } from './operations.ts';
 import { ticketGroups } from './requests.ts';
 import { lookUp } from './search.ts';
 import type { Stage } from './stage.ts';
+import type { TraceEvent } from './types.ts';
 
 type Happening = Omit<TraceEvent, 'group' | 'topic' | 'tag'>;
 

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { GroupStatus } from '../../operations/operations.ts';
+import type { GroupStatus } from '../../operations/types.ts';
 import { examples } from '../run-program.ts';
 import { safe } from '../terminal.ts';
 import { type DeskOptions, deskCommand, openDesk } from './dlq/desk.ts';

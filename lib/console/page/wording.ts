@@ -1,5 +1,5 @@
 import type { HeldStatus } from '../../core/held.ts';
-import type { Count, TicketSummary } from '../../operations/operations.ts';
+import type { Count, TicketSummary } from '../../operations/types.ts';
 
 export type Tone = 'good' | 'warn' | 'bad' | 'busy' | 'quiet';
 

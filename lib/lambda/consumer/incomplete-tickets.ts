@@ -4,10 +4,16 @@ import { alsoIncomplete, type Held, incompleteTicketId } from '../../core/held.t
 import type { ItemKey } from '../../core/item.ts';
 import type { Marker } from '../../core/marker.ts';
 import type { Failure } from '../../core/queue-message.ts';
-import type { Instance } from './invocation.ts';
+import type { Stores } from '../../store/stores.ts';
+import type { GroupTopology } from '../../topology/group-topology.ts';
+import type { Observer } from './events.ts';
 import { storeTicket } from './store-ticket.ts';
 
-type Desk = Pick<Instance, 'stores' | 'group' | 'observe'>;
+interface TicketOwner {
+  stores: Stores;
+  group: GroupTopology;
+  observe: Observer;
+}
 
 /** What outlives a run, in case something that belongs to it fails later. It must not hold on to the payload. */
 export interface PastRun {
@@ -24,8 +30,8 @@ export interface IncompleteTickets {
   flush(): Promise<boolean>;
 }
 
-export function createIncompleteTickets(desk: Desk): IncompleteTickets {
-  const { table, log } = desk.stores;
+export function createIncompleteTickets(owner: TicketOwner): IncompleteTickets {
+  const { table, log } = owner.stores;
   const unstored: [PastRun, ErrorReport][] = [];
   const underWay = new Set<Promise<unknown>>();
   /** One run's reports change one ticket, so they take turns. */
@@ -35,7 +41,7 @@ export function createIncompleteTickets(desk: Desk): IncompleteTickets {
     const tokens = await commitTokens;
     // The marker decides, since the answer to a commit can be lost.
     const marker = tokens.length > 0 ? await table.get<Marker>(markerKey) : undefined;
-    if (marker && tokens.includes(marker.token)) await openIncomplete(desk, envelope, marker, error, alsoIncomplete);
+    if (marker && tokens.includes(marker.token)) await openIncomplete(owner, envelope, marker, error, alsoIncomplete);
   }
 
   function start(run: PastRun, error: ErrorReport): void {
@@ -44,7 +50,7 @@ export function createIncompleteTickets(desk: Desk): IncompleteTickets {
       .catch((cause) => {
         unstored.push([run, error]);
         log.error('An incomplete ticket could not be stored yet', {
-          group: desk.group.group,
+          group: owner.group.group,
           messageId: run.envelope.messageId,
           error: cause,
         });
@@ -66,7 +72,7 @@ export function createIncompleteTickets(desk: Desk): IncompleteTickets {
 
 /** The ticket has an ID of its own, because its message may have had another ticket, which the commit closed. */
 export async function openIncomplete(
-  desk: Desk,
+  owner: TicketOwner,
   envelope: Envelope,
   { pk, sk, key, attempts }: Marker,
   cause: ErrorReport,
@@ -75,13 +81,13 @@ export async function openIncomplete(
   const error = { ...cause, message: clip(`After the key "${clip(key, 100)}" had committed: ${cause.message}`, 1_000) };
   const failure: Failure = {
     reason: 'incomplete',
-    at: desk.stores.clock.now(),
+    at: owner.stores.clock.now(),
     error,
     attempts,
     key,
     marker: { pk, sk },
   };
   const own = { ...envelope, id: incompleteTicketId(envelope.id) };
-  if (await storeTicket(desk, own, failure, ifExists))
-    desk.observe({ outcome: 'dead-letter', failure, group: desk.group.group, envelope, key });
+  if (await storeTicket(owner, own, failure, ifExists))
+    owner.observe({ outcome: 'dead-letter', failure, group: owner.group.group, envelope, key });
 }

@@ -1,11 +1,12 @@
 import type { Envelope } from '../../core/envelope.ts';
 import { type Held, newHeld, opened } from '../../core/held.ts';
 import type { Failure } from '../../core/queue-message.ts';
-import type { Instance } from './invocation.ts';
+import type { Stores } from '../../store/stores.ts';
+import type { GroupTopology } from '../../topology/group-topology.ts';
 
 /** Opens a ticket for a key that is done, without the DLQ. False if there was a record already. */
 export async function storeTicket(
-  { stores, group: { group } }: Pick<Instance, 'stores' | 'group'>,
+  { stores, group: { group } }: { stores: Stores; group: GroupTopology },
   envelope: Envelope,
   failure: Failure,
   ifExists?: (held: Held, failure: Failure) => Held,

@@ -1,10 +1,10 @@
 import type { Marker } from '../../core/marker.ts';
 import { deadLetterTopic } from '../../rocketmq/dead-letters.ts';
 import { summaryTag } from '../../store/held/held-item.ts';
-import type { TicketSummary } from '../operations.ts';
 import { lookUp } from '../search.ts';
 import type { Stage } from '../stage.ts';
 import { walkTickets } from '../ticket-index.ts';
+import type { TicketSummary } from '../types.ts';
 import type { CheckedKeys } from './checked-keys.ts';
 import type { FileKey } from './key-file.ts';
 import type { KeyScope } from './key-scope.ts';

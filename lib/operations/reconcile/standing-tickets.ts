@@ -1,9 +1,9 @@
 import { outlivesCommit } from '../../core/held.ts';
 import type { ItemKey } from '../../core/item.ts';
 import { markerId } from '../../core/marker.ts';
-import type { TicketSummary } from '../operations.ts';
 import type { Stage } from '../stage.ts';
 import { walkTickets } from '../ticket-index.ts';
+import type { TicketSummary } from '../types.ts';
 
 /**
  * Finds an unsettled ticket that stands although a marker is done. The group's tickets are read once: a marker

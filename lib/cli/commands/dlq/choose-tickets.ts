@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isDuration, SECOND_MS, toSeconds } from '../../../core/duration.ts';
 import { InputError } from '../../../core/errors.ts';
 import { type HeldStatus, isClosed } from '../../../core/held.ts';
-import type { Selection, TicketFilter, TicketRef } from '../../../operations/operations.ts';
+import type { Selection, TicketFilter, TicketRef } from '../../../operations/types.ts';
 import type { Desk, DeskOptions } from './desk.ts';
 import { ticketTable } from './ticket-text.ts';
 

@@ -1,6 +1,6 @@
 import { clip } from '../../../core/error-report.ts';
 import type { HeldStatus, HistoryEntry } from '../../../core/held.ts';
-import type { Count, GroupStatus, Skipped, TicketSummary } from '../../../operations/operations.ts';
+import type { Count, GroupStatus, Skipped, TicketSummary } from '../../../operations/types.ts';
 import { type Cell, colors, safe, table } from '../../terminal.ts';
 
 const STATUS_COLORS: Record<HeldStatus, (text: string) => string> = {

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ReplayPlan, ReplayRequest, Selection } from '../../../operations/operations.ts';
+import type { ReplayPlan, ReplayRequest, Selection } from '../../../operations/types.ts';
 import { ActionForm } from '../components/action-form.tsx';
 import { Dialog } from '../components/dialog.tsx';
 import { Loaded } from '../components/loaded.tsx';

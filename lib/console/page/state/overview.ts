@@ -1,6 +1,6 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import type { Count } from '../../../operations/operations.ts';
+import type { Count } from '../../../operations/types.ts';
 import type { Overview } from '../../console-api.ts';
 import { totalOf } from '../wording.ts';
 

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Count, ErrorGroup, Selection } from '../../../operations/operations.ts';
+import type { Count, ErrorGroup, Selection } from '../../../operations/types.ts';
 import { Heading } from '../components/heading.tsx';
 import { Empty, Loaded } from '../components/loaded.tsx';
 import { call } from '../state/api.ts';
