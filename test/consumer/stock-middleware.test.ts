@@ -51,13 +51,21 @@ describe.each(['invocation', 'message'])('as %s middleware', (level) => {
   });
 });
 
-test("a message does not see what middleware put on another's context", async () => {
+test('message middleware can leave values on the context for invocation middleware', async () => {
+  const flushed = [];
+  const collect = ({ event, context }) => void Object.assign(context, { keys: [...(context.keys ?? []), event.key] });
+  const flush = ({ context }) => void flushed.push(...context.keys);
+  await handle({ invocation: [{ after: flush }], message: [{ after: collect }] }, () => {});
+  expect(flushed.toSorted()).toEqual(['A1', 'A2']);
+});
+
+test("what middleware puts on a message's event reaches that message's handler alone", async () => {
   const seen = {};
-  const before = async ({ event, context }) => {
-    context.owner = event.key;
+  const before = async ({ event }) => {
+    event.owner = event.key;
     await new Promise(setImmediate);
   };
-  await handle({ message: [{ before }] }, (_, { key, lambda }) => Object.assign(seen, { [key]: lambda.owner }));
+  await handle({ message: [{ before }] }, (_, { key, owner }) => Object.assign(seen, { [key]: owner }));
   expect(seen).toEqual({ A1: 'A1', A2: 'A2' });
 });
 

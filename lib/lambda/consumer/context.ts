@@ -46,7 +46,7 @@ export interface Context<Table extends string = string, Secret extends string = 
   signal: AbortSignal;
   /** The value of a secret in `secrets`, at most five minutes old. */
   secret(name: Secret): Promise<string>;
-  /** Lambda's own context, with what middy middleware has put on it. */
+  /** Lambda's own context, with what middy middleware has put on it. The messages of a batch share it. */
   lambda: LambdaContext & Record<string, unknown>;
 }
 

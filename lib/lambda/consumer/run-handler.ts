@@ -74,12 +74,12 @@ function callInMiddleware(work: Work, context: Omit<Context, 'lambda'>, lambdaCo
   const { consumer, group, refusal } = work.invocation;
   if (refusal) throw refusal;
   const middleware = consumer.options.middleware?.message ?? [];
-  // A copy for each run: a batch's messages run side by side, and must not see each other's values.
-  const lambda = { ...lambdaContext };
+  // Not a copy: the two levels of middleware pass values to each other on it.
+  const lambda = lambdaContext as Context['lambda'];
   if (middleware.length === 0) return call(work, work.payload, { ...context, lambda });
   const event = { ...context, payload: work.payload };
   return throughMiddleware(group.file, middleware, [event, lambda], ({ payload, ...changed }, filled) =>
-    call(work, payload, { ...changed, lambda: { ...filled } }),
+    call(work, payload, { ...changed, lambda: filled as Context['lambda'] }),
   );
 }
 
