@@ -2,14 +2,14 @@ import { commandLine, runbookEntry } from '../alarms/alarms.ts';
 import { formatSeconds } from '../core/duration.ts';
 import type { Activity } from '../operations/status/cloudwatch.ts';
 import type { Finding } from '../operations/status/findings.ts';
-import { deadLettersOf, type Picture, viewOf } from '../operations/status/picture.ts';
+import { deadLettersOf, type Snapshot, viewOf } from '../operations/status/snapshot.ts';
 import type { Topology } from '../topology/topology.ts';
 import { type Cell, colors, safe, table } from './terminal.ts';
 
-export function groupTable({ groups }: Topology, picture: Picture): string {
-  const view = viewOf(picture);
+export function groupTable({ groups }: Topology, snapshot: Snapshot): string {
+  const view = viewOf(snapshot);
   const header = ['GROUP', 'STATE', 'BACKLOG', 'IN FLIGHT', 'GIVEN UP', 'PARKED'];
-  const rows = picture.groups.map((row): Cell[] => {
+  const rows = snapshot.groups.map((row): Cell[] => {
     const { group, state, backlog, inFlight, parked } = row;
     const activity = view?.activity[group];
     const limit = groups.find((topology) => topology.group === group)?.mapping.maxConcurrency;

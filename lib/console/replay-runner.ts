@@ -6,7 +6,7 @@ import type { Operations } from '../operations/operations.ts';
 import type { ReplayRun } from '../operations/types.ts';
 
 export interface WatchedRun extends ReplayRun {
-  /** Who is working on it: this console, another desk, or nobody. */
+  /** Who is working on it: this console, another process, or nobody. */
   driver?: 'here' | 'elsewhere';
   /** Why it broke off in this console. */
   error?: string;

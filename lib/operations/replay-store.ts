@@ -52,11 +52,11 @@ export async function readRun({ stores }: Stage, id: string): Promise<RunItem> {
   throw new InputError(`There is no replay "${id}". "splashdown dlq replays" lists them, for 30 days.`);
 }
 
-/** Whoever saves a run first after reading it has it, so two desks never work on one for more than a batch. */
+/** Whoever saves a run first after reading it has it, so two processes never work on one for more than a batch. */
 export async function saveRun({ stores }: Stage, before: RunItem, run: ReplayRun, after?: string): Promise<RunItem> {
   const item = stamp<RunItem>({ ...before, run: { ...run, updatedAt: stores.clock.now() }, after });
   if ((await stores.table.write([stores.table.swap(before, item)])).size === 0) return item;
-  throw new InputError(`The replay ${run.id} was resumed from another desk, and goes on there.`);
+  throw new InputError(`The replay ${run.id} was resumed from another terminal or console, and goes on there.`);
 }
 
 export async function latestRuns({ stores }: Stage): Promise<ReplayRun[]> {

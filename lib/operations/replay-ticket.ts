@@ -30,7 +30,7 @@ export async function judge(stage: Stage, { request, startedAt }: Run, { group, 
   const skipped = unlessStatus(held, 'open') ?? leftSelection(held, selection);
   if (skipped) return { skipped };
   if (held.failure?.reason === 'incomplete') return { skipped: INCOMPLETE };
-  // Another desk has just tried it, or it was parked behind a ticket that this run resolved.
+  // Another operator has just tried it, or it was parked behind a ticket that this run resolved.
   if ('filter' in selection && (held.failure?.at ?? 0) > startedAt)
     return { skipped: 'It failed after this replay began.' };
   const copy = to === 'topic' && group !== OUTBOX_GROUP ? await topicCopy(stage, held) : undefined;
@@ -69,5 +69,7 @@ async function outboxWrites({ stores }: Stage, { held, copy }: Replayable): Prom
 /** The verdict, and what goes to the topic, hold only for the ticket as it was read. */
 function unlessSame(held: Held, judged: Held): string | undefined {
   const gist = ({ failure, edited }: Held): string => `${failure?.at}#${edited?.bodyDigest}`;
-  return gist(held) === gist(judged) ? undefined : 'It was replayed or edited from another desk just now.';
+  return gist(held) === gist(judged)
+    ? undefined
+    : 'It was replayed or edited from another terminal or console just now.';
 }

@@ -3,7 +3,7 @@ import { groupTable } from '../../lib/cli/status-text.ts';
 import { DependencyError } from '../../lib/core/errors.ts';
 import { findingsOf } from '../../lib/operations/status/findings.ts';
 import { startMetricsServer } from '../../lib/operations/status/metrics-server.ts';
-import { readRecent, readStored } from '../../lib/operations/status/picture.ts';
+import { readRecent, readStored } from '../../lib/operations/status/snapshot.ts';
 import { createStores } from '../../lib/store/stores.ts';
 import { fail, points } from '../support/groups.ts';
 import { START, startHarness } from '../support/harness.ts';

@@ -115,7 +115,7 @@ describe('replay against replay', () => {
     expect(await sendOnly(operations, id)).toMatchObject({ sent: 3 });
     overtaken.open();
 
-    await expect(first).rejects.toThrow('resumed from another desk');
+    await expect(first).rejects.toThrow('resumed from another terminal or console');
     expect((await held()).filter(({ status }) => status === 'replaying')).toHaveLength(3);
   });
 });

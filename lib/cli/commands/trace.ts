@@ -2,15 +2,15 @@ import type { Command } from 'commander';
 import type { TraceEvent } from '../../operations/types.ts';
 import { examples } from '../run-program.ts';
 import { safe, table } from '../terminal.ts';
-import { type DeskOptions, deskCommand, openDesk } from './dlq/desk.ts';
+import { openStage, type StageCommandOptions, stageCommand } from './dlq/stage-command.ts';
 
 export function addTraceCommand(program: Command): void {
-  deskCommand(program, 'trace <key>', 'show what happened to a business key, in every group')
+  stageCommand(program, 'trace <key>', 'show what happened to a business key, in every group')
     .addHelpText('after', examples('trace ORDER-123 --stage prod'))
-    .action(async (key: string, options: DeskOptions) => {
-      const desk = await openDesk(options);
+    .action(async (key: string, options: StageCommandOptions) => {
+      const stage = await openStage(options);
       const nothing = `No group knows the key "${safe(key)}". It may still be queued, or its markers may have expired.`;
-      desk.answer(await desk.trace(key), (events) => (events.length > 0 ? timeline(events) : nothing));
+      stage.answer(await stage.trace(key), (events) => (events.length > 0 ? timeline(events) : nothing));
     });
 }
 

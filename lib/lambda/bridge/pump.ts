@@ -1,12 +1,12 @@
 import { hasProblem } from '../../rocketmq/broker-error.ts';
 import type { OpenReceiver, Receiver } from '../../rocketmq/delivery.ts';
 import { backoffMs } from './backoff.ts';
-import { type Draw, drawFrom } from './draw.ts';
+import { keepReceiving, type ReceiveLoop } from './receive-loop.ts';
 import { createValve } from './valve.ts';
 
 const DEAD_LETTER_CHECK_MS = 30_000;
 
-export interface PumpRun extends Omit<Draw, 'valve' | 'onReceive'> {
+export interface PumpRun extends Omit<ReceiveLoop, 'valve' | 'onReceive'> {
   openReceiver: OpenReceiver;
 }
 
@@ -16,29 +16,29 @@ export async function runPump(run: PumpRun): Promise<void> {
   const valve = createValve(destination.probe, clock, (error) => report.failed('The bridge cannot reach SQS', error));
   let failures = 0;
 
-  async function drawUntilLost(receiver: Receiver): Promise<void> {
+  async function receiveUntilLost(receiver: Receiver): Promise<void> {
     const lost = new AbortController();
     const failing = new Set<string>();
     const end = (): void => lost.abort();
     stop.addEventListener('abort', end);
     if (stop.aborted) end();
-    const draws = receiver.brokers.map((broker) => {
-      const onReceive: Draw['onReceive'] = (outcome) => {
+    const loops = receiver.brokers.map((broker) => {
+      const onReceive: ReceiveLoop['onReceive'] = (outcome) => {
         if (outcome === 'answered') {
           failing.delete(broker);
           failures = 0;
         } else if (failing.add(broker).size === receiver.brokers.length) end();
       };
-      return drawFrom(receiver, broker, { ...run, valve, stop: lost.signal, onReceive });
+      return keepReceiving(receiver, broker, { ...run, valve, stop: lost.signal, onReceive });
     });
-    await Promise.all(draws);
+    await Promise.all(loops);
     stop.removeEventListener('abort', end);
     await receiver.close();
   }
 
   while (!stop.aborted) {
     try {
-      await drawUntilLost(await run.openReceiver(pump.source));
+      await receiveUntilLost(await run.openReceiver(pump.source));
     } catch (error) {
       if (!pump.deadLetters) {
         report.failed('The bridge cannot connect', error);

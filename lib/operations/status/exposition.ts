@@ -2,15 +2,15 @@ import { alarmsOf } from '../../alarms/alarms.ts';
 import type { Topology } from '../../topology/topology.ts';
 import type { GroupOverview } from '../types.ts';
 import type { Activity } from './cloudwatch.ts';
-import { deadLettersOf, type Picture, viewOf } from './picture.ts';
+import { deadLettersOf, type Snapshot, viewOf } from './snapshot.ts';
 
 type Sample = [labels: Record<string, string | number>, value: number | boolean | undefined];
 
-/** The picture in Prometheus's text format. All are gauges. */
-export function exposition(topology: Topology, picture: Picture): string {
-  const view = viewOf(picture);
+/** The snapshot in Prometheus's text format. All are gauges. */
+export function exposition(topology: Topology, snapshot: Snapshot): string {
+  const view = viewOf(snapshot);
   const stored = (value: (group: GroupOverview) => number | boolean): Sample[] =>
-    picture.groups.map((row) => [{ group: row.group }, value(row)]);
+    snapshot.groups.map((row) => [{ group: row.group }, value(row)]);
   const recent = (field: keyof Activity, absent?: number): Sample[] =>
     Object.entries(view?.activity ?? {}).map(([group, activity]) => [{ group }, activity[field] ?? absent]);
   const firing = new Set(view?.firing.map(({ alarm }) => alarm.name));
@@ -60,9 +60,9 @@ export function exposition(topology: Topology, picture: Picture): string {
       'The most invocations at once.',
       topology.groups.map(({ group, mapping }) => [{ group }, mapping.maxConcurrency]),
     ),
-    gauge('splashdown_outbox_age_seconds', 'Age of the oldest unsent outbox row.', [[{}, picture.outboxAge]]),
+    gauge('splashdown_outbox_age_seconds', 'Age of the oldest unsent outbox row.', [[{}, snapshot.outboxAge]]),
 
-    gauge('splashdown_cloudwatch_up', '1 if CloudWatch could be read.', [[{}, picture.cloudWatch && Boolean(view)]]),
+    gauge('splashdown_cloudwatch_up', '1 if CloudWatch could be read.', [[{}, snapshot.cloudWatch && Boolean(view)]]),
     gauge('splashdown_attempts_per_second', 'Runs of the handler.', recent('attempts', 0)),
     gauge('splashdown_handled_per_second', 'Messages that were committed.', recent('handled', 0)),
     gauge('splashdown_duplicates_per_second', 'Copies of keys that were handled before.', recent('duplicates', 0)),

@@ -4,7 +4,7 @@ import { createEvidenceFinder, type Evidence, SEARCHES } from '../../lambda/noti
 import { type AlarmName, alarmRule } from '../../topology/monitoring-settings.ts';
 import type { Stage } from '../stage.ts';
 import type { GroupOverview } from '../types.ts';
-import { deadLettersOf, type Picture, viewOf } from './picture.ts';
+import { deadLettersOf, type Snapshot, viewOf } from './snapshot.ts';
 
 /** Something that needs a person. */
 export interface Finding extends Evidence {
@@ -17,7 +17,7 @@ export interface Finding extends Evidence {
 }
 
 /** What the stores show to be wrong now, and then the alarms that tell of something else. */
-export async function findingsOf(stage: Stage, picture: Picture): Promise<Finding[]> {
+export async function findingsOf(stage: Stage, snapshot: Snapshot): Promise<Finding[]> {
   const findEvidence = createEvidenceFinder(stage.platform, stage.stores.log);
   const now = stage.stores.clock.now();
 
@@ -35,17 +35,17 @@ export async function findingsOf(stage: Stage, picture: Picture): Promise<Findin
     return [...found, { kind, group, title, ...evidence, next: ['dlq', 'list', '--group', group] }];
   }
 
-  const stored = (await Promise.all(picture.groups.map(ofGroup))).flat();
-  if (picture.outboxAge > (alarmRule(stage.topology.monitoring, 'outboxStuck')?.over ?? Number.POSITIVE_INFINITY)) {
+  const stored = (await Promise.all(snapshot.groups.map(ofGroup))).flat();
+  if (snapshot.outboxAge > (alarmRule(stage.topology.monitoring, 'outboxStuck')?.over ?? Number.POSITIVE_INFINITY)) {
     stored.push({
       kind: 'outboxStuck',
-      title: `Outbox stuck for ${formatSeconds(picture.outboxAge)}`,
+      title: `Outbox stuck for ${formatSeconds(snapshot.outboxAge)}`,
       next: ['doctor'],
     });
   }
 
-  const shown = new Set(picture.groups.map(({ group }) => group));
-  const alarms = (viewOf(picture)?.firing ?? []).filter(
+  const shown = new Set(snapshot.groups.map(({ group }) => group));
+  const alarms = (viewOf(snapshot)?.firing ?? []).filter(
     ({ alarm: { kind, group } }) =>
       (group === undefined || shown.has(group)) &&
       !stored.some((found) => found.kind === kind && (group ?? found.group) === found.group),

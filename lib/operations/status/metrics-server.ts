@@ -7,7 +7,7 @@ import { reportError } from '../../core/error-report.ts';
 import { InputError } from '../../core/errors.ts';
 import type { Stage } from '../stage.ts';
 import { exposition } from './exposition.ts';
-import { readRecent, readStored } from './picture.ts';
+import { readRecent, readStored } from './snapshot.ts';
 
 export interface MetricsServer {
   url: string;

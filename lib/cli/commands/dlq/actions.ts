@@ -12,8 +12,8 @@ import {
   selectionOptions,
   TICKET,
 } from './choose-tickets.ts';
-import { type Desk, deskCommand, openDesk } from './desk.ts';
 import { follow, type ReplayOptions, replayOptions, requestFrom, waitFrom } from './replay.ts';
+import { type OpenStage, openStage, stageCommand } from './stage-command.ts';
 import { skippedLines, ticketCount } from './ticket-text.ts';
 
 interface EditOptions extends ReplayOptions {
@@ -30,7 +30,7 @@ const MAX_CHARACTERS = 6 * 1024 * 1024;
 
 export function addActionCommands(dlq: Command): void {
   replayOptions(
-    deskCommand(dlq, 'edit', 'set the body that replays use; the original is kept')
+    stageCommand(dlq, 'edit', 'set the body that replays use; the original is kept')
       .argument('<ticket>', TICKET)
       .addOption(groupOption())
       .addOption(new Option('--data <body>', 'the new body').conflicts('file'))
@@ -40,22 +40,22 @@ export function addActionCommands(dlq: Command): void {
   )
     .addHelpText('after', examples('dlq edit ORDER-123 --file body.json --replay'))
     .action(edit);
-  deskCommand(dlq, 'annotate', "add a note to a ticket's history")
+  stageCommand(dlq, 'annotate', "add a note to a ticket's history")
     .argument('<ticket>', TICKET)
     .argument('<note>')
     .addOption(groupOption())
     .addHelpText('after', examples('dlq annotate ORDER-123 "Asked the shop for the address"'))
     .action(annotate);
-  selectionOptions(deskCommand(dlq, 'discard', 'close tickets unhandled; messages parked behind them go on'))
+  selectionOptions(stageCommand(dlq, 'discard', 'close tickets unhandled; messages parked behind them go on'))
     .option('--note <text>', 'why, for the history')
     .option('--confirm', 'discard even if that calls off a compensation')
     .addHelpText('after', examples('dlq discard ORDER-123 --note "Refunded by hand"'))
     .action(discard);
-  selectionOptions(deskCommand(dlq, 'restore', 'open discarded tickets again'))
+  selectionOptions(stageCommand(dlq, 'restore', 'open discarded tickets again'))
     .option('--note <text>', 'why, for the history')
     .addHelpText('after', examples('dlq restore --error 3f2a9c1b7d04'))
     .action(restore);
-  deskCommand(dlq, 'unblock <group> <order-key>', 'let an order key go on without the message that holds its gate')
+  stageCommand(dlq, 'unblock <group> <order-key>', 'let an order key go on without the message that holds its gate')
     .addHelpText(
       'after',
       `\nOnly for a message that is gone, as after a purge: one that is still queued would run out of order.\n${examples('dlq unblock ledger account-7')}`,
@@ -68,13 +68,13 @@ async function edit(name: string, options: EditOptions): Promise<void> {
   if (!replay && (toTopic || confirm || wait)) throw new InputError('--to-topic, --confirm and --wait need --replay.');
   const waitSeconds = waitFrom(options);
   const text = options.data ?? (await readBodyFile(options.file));
-  const desk = await openDesk(options);
-  const ticket = await findTicket(desk, name, options.group);
-  const { key } = await desk.edit(ticket, options.base64 ? { base64: text.replace(/\s/g, '') } : { text });
+  const stage = await openStage(options);
+  const ticket = await findTicket(stage, name, options.group);
+  const { key } = await stage.edit(ticket, options.base64 ? { base64: text.replace(/\s/g, '') } : { text });
   const edited = `Edited ticket ${ticket.id}. Its key is "${safe(key)}".`;
-  if (!replay) return desk.answer({ ...ticket, key }, () => edited);
+  if (!replay) return stage.answer({ ...ticket, key }, () => edited);
   note(edited);
-  await follow(desk, (await desk.createReplay(requestFrom({ tickets: [ticket] }, options))).id, waitSeconds);
+  await follow(stage, (await stage.createReplay(requestFrom({ tickets: [ticket] }, options))).id, waitSeconds);
 }
 
 async function readBodyFile(file: string | undefined): Promise<string> {
@@ -89,32 +89,32 @@ async function readBodyFile(file: string | undefined): Promise<string> {
 }
 
 async function annotate(name: string, text: string, options: FilterOptions): Promise<void> {
-  const desk = await openDesk(options);
-  const ticket = await findTicket(desk, name, options.group);
-  await desk.annotate(ticket, text);
-  desk.answer(ticket, ({ id }) => `Annotated ticket ${id}.`);
+  const stage = await openStage(options);
+  const ticket = await findTicket(stage, name, options.group);
+  await stage.annotate(ticket, text);
+  stage.answer(ticket, ({ id }) => `Annotated ticket ${id}.`);
 }
 
 async function discard(names: string[], options: BulkOptions): Promise<void> {
-  const desk = await openDesk(options);
-  const selection = await selectionFrom(desk, names, options);
-  reportBulk(desk, 'Discarded', await desk.discard(selection, { note: options.note, confirmed: options.confirm }));
+  const stage = await openStage(options);
+  const selection = await selectionFrom(stage, names, options);
+  reportBulk(stage, 'Discarded', await stage.discard(selection, { note: options.note, confirmed: options.confirm }));
 }
 
 async function restore(names: string[], options: BulkOptions): Promise<void> {
-  const desk = await openDesk(options);
-  const selection = await selectionFrom(desk, names, options, 'discarded');
-  reportBulk(desk, 'Restored', await desk.restore(selection, { note: options.note }));
+  const stage = await openStage(options);
+  const selection = await selectionFrom(stage, names, options, 'discarded');
+  reportBulk(stage, 'Restored', await stage.restore(selection, { note: options.note }));
 }
 
-function reportBulk(desk: Desk, verb: string, result: BulkResult): void {
+function reportBulk(stage: OpenStage, verb: string, result: BulkResult): void {
   const skipped = skippedLines(result.skipped);
-  desk.answer(result, ({ changed }) => [`${verb} ${ticketCount(changed)}.`, ...skipped].join('\n'));
+  stage.answer(result, ({ changed }) => [`${verb} ${ticketCount(changed)}.`, ...skipped].join('\n'));
   if (skipped.length > 0) process.exitCode = 1;
 }
 
 async function unblock(group: string, orderKey: string, options: FilterOptions): Promise<void> {
-  const desk = await openDesk(options);
-  await desk.clearGate(group, orderKey);
-  desk.answer({ group, orderKey }, () => `Cleared the gate of "${safe(orderKey)}" in ${group}.`);
+  const stage = await openStage(options);
+  await stage.clearGate(group, orderKey);
+  stage.answer({ group, orderKey }, () => `Cleared the gate of "${safe(orderKey)}" in ${group}.`);
 }

@@ -3,10 +3,10 @@ import { isDuration, SECOND_MS, toSeconds } from '../../../core/duration.ts';
 import { InputError } from '../../../core/errors.ts';
 import { type HeldStatus, isClosed } from '../../../core/held.ts';
 import type { Selection, TicketFilter, TicketRef } from '../../../operations/types.ts';
-import type { Desk, DeskOptions } from './desk.ts';
+import type { OpenStage, StageCommandOptions } from './stage-command.ts';
 import { ticketTable } from './ticket-text.ts';
 
-export interface FilterOptions extends DeskOptions {
+export interface FilterOptions extends StageCommandOptions {
   group?: string;
   status?: HeldStatus;
   error?: string;
@@ -61,7 +61,7 @@ function timeFrom(flag: string, text: string | undefined, now: number): number |
 }
 
 export async function selectionFrom(
-  desk: Desk,
+  stage: OpenStage,
   names: string[],
   options: FilterOptions,
   wanted?: HeldStatus,
@@ -69,23 +69,23 @@ export async function selectionFrom(
   const { group, status, error, since, until, all } = options;
   const filtered = [status, error, since, until, all].some((given) => given !== undefined);
   if (names.length === 0) {
-    if (filtered || group !== undefined) return { filter: filterFrom(options, desk.now()) };
+    if (filtered || group !== undefined) return { filter: filterFrom(options, stage.now()) };
     throw new InputError('No tickets are selected. Name some, or give --group, --error, --since, --until or --all.');
   }
   if (filtered) throw new InputError('Tickets are both named and filtered. Keep one; only --group goes with names.');
   const tickets: TicketRef[] = [];
-  for (const name of names) tickets.push(await findTicket(desk, name, group, wanted));
+  for (const name of names) tickets.push(await findTicket(stage, name, group, wanted));
   return { tickets };
 }
 
 /** Among several, the one with the wanted status is meant, or else the one that is not closed. */
 export async function findTicket(
-  desk: Desk,
+  stage: OpenStage,
   name: string,
   group: string | undefined,
   wanted: HeldStatus = 'open',
 ): Promise<TicketRef> {
-  const found = await desk.search(name, group);
+  const found = await stage.search(name, group);
   const choices = [found.filter(({ status }) => status === wanted), found.filter((ticket) => !isClosed(ticket))];
   const [ticket, another] = choices.find(({ length }) => length > 0) ?? found;
   if (!ticket) {

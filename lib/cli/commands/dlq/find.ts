@@ -11,35 +11,35 @@ import {
   positiveNumber,
   statusOption,
 } from './choose-tickets.ts';
-import { deskCommand, openDesk } from './desk.ts';
+import { openStage, stageCommand } from './stage-command.ts';
 import { countCell, historyTable, ticketTable, timeText } from './ticket-text.ts';
 
 export function addFindCommands(dlq: Command): void {
-  deskCommand(dlq, 'errors', 'group the tickets by error')
+  stageCommand(dlq, 'errors', 'group the tickets by error')
     .addOption(groupOption())
     .addOption(statusOption())
     .addHelpText('after', examples('dlq errors --group points'))
     .action(errors);
-  filterOptions(deskCommand(dlq, 'list', 'list tickets, newest first'))
+  filterOptions(stageCommand(dlq, 'list', 'list tickets, newest first'))
     .addOption(statusOption())
     .option('--limit <number>', 'how many to show (default: 50)', positiveNumber)
     .option('--cursor <cursor>', 'go on after the page that gave it')
     .addHelpText('after', examples('dlq list --since 2h', 'dlq list --group ledger --status parked'))
     .action(list);
-  deskCommand(dlq, 'search <text>', 'find tickets by exact business key, message ID or ticket ID')
+  stageCommand(dlq, 'search <text>', 'find tickets by exact business key, message ID or ticket ID')
     .addOption(groupOption())
     .addHelpText('after', examples('dlq search ORDER-123'))
     .action(search);
-  deskCommand(dlq, 'history <group>', 'show who paused, resumed or unblocked a group')
+  stageCommand(dlq, 'history <group>', 'show who paused, resumed or unblocked a group')
     .addHelpText('after', examples('dlq history points'))
     .action(history);
 }
 
 async function errors(options: FilterOptions): Promise<void> {
-  const desk = await openDesk(options);
+  const stage = await openStage(options);
   const { group, status = 'open' } = options;
-  const found = await desk.errors({ group, status });
-  desk.answer(found, ({ errors }) => (errors.length > 0 ? errorTable(errors) : `Nothing is ${status}.`));
+  const found = await stage.errors({ group, status });
+  stage.answer(found, ({ errors }) => (errors.length > 0 ? errorTable(errors) : `Nothing is ${status}.`));
   if (found.more) note('There are more errors than can be shown. They appear as these are closed.');
 }
 
@@ -56,23 +56,23 @@ function errorTable(errors: ErrorGroup[]): string {
 }
 
 async function list(options: FilterOptions & { limit?: number; cursor?: string }): Promise<void> {
-  const desk = await openDesk(options);
-  const page = await desk.list(filterFrom(options, desk.now()), { limit: options.limit, cursor: options.cursor });
-  desk.answer(page, ({ tickets }) => (tickets.length > 0 ? ticketTable(tickets) : 'No tickets match.'));
+  const stage = await openStage(options);
+  const page = await stage.list(filterFrom(options, stage.now()), { limit: options.limit, cursor: options.cursor });
+  stage.answer(page, ({ tickets }) => (tickets.length > 0 ? ticketTable(tickets) : 'No tickets match.'));
   if (page.cursor && !options.json) note(`There are more. For the next page, add --cursor '${page.cursor}'`);
 }
 
 async function search(text: string, options: FilterOptions): Promise<void> {
-  const desk = await openDesk(options);
-  desk.answer(await desk.search(text, options.group), (tickets) =>
+  const stage = await openStage(options);
+  stage.answer(await stage.search(text, options.group), (tickets) =>
     tickets.length > 0 ? ticketTable(tickets) : `No ticket has the ID, key or message ID "${safe(text)}".`,
   );
 }
 
 async function history(group: string, options: FilterOptions): Promise<void> {
-  const desk = await openDesk(options);
-  desk.answer(
-    await desk.groupHistory(group),
+  const stage = await openStage(options);
+  stage.answer(
+    await stage.groupHistory(group),
     (entries) => historyTable(entries) || 'No operator has done any of that.',
   );
 }

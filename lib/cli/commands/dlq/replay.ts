@@ -5,7 +5,7 @@ import type { ReplayPlan, ReplayRequest, ReplayRun, Selection } from '../../../o
 import { examples, interruption } from '../../run-program.ts';
 import { note, progress, safe, table } from '../../terminal.ts';
 import { type FilterOptions, positiveNumber, selectionFrom, selectionOptions } from './choose-tickets.ts';
-import { type Desk, deskCommand, openDesk } from './desk.ts';
+import { type OpenStage, openStage, stageCommand } from './stage-command.ts';
 import { numberText, skippedLines, stateText, ticketCount, ticketTable, timeText } from './ticket-text.ts';
 
 export interface ReplayOptions extends FilterOptions {
@@ -39,7 +39,7 @@ export function replayOptions(command: Command): Command {
 }
 
 export function addReplayCommands(dlq: Command): void {
-  replayOptions(selectionOptions(deskCommand(dlq, 'replay', 'run tickets through their handler again, oldest first')))
+  replayOptions(selectionOptions(stageCommand(dlq, 'replay', 'run tickets through their handler again, oldest first')))
     .option('--dry-run', 'only say what would be replayed')
     .option('--count <number>', 'stop after this many', positiveNumber)
     .option('--rate <number>', 'tickets a second (default: 50)', positiveNumber)
@@ -53,11 +53,11 @@ export function addReplayCommands(dlq: Command): void {
       ),
     )
     .action(replay);
-  deskCommand(dlq, 'replays', 'list the latest replays, from every desk')
+  stageCommand(dlq, 'replays', 'list the latest replays, whoever started them')
     .addHelpText('after', examples('dlq replays'))
     .action(async (options: FilterOptions) => {
-      const desk = await openDesk(options);
-      desk.answer(await desk.replays(), (runs) => (runs.length > 0 ? runTable(runs) : 'There are no replays.'));
+      const stage = await openStage(options);
+      stage.answer(await stage.replays(), (runs) => (runs.length > 0 ? runTable(runs) : 'There are no replays.'));
     });
 }
 
@@ -67,11 +67,11 @@ async function replay(names: string[], options: ReplayOptions): Promise<void> {
   if (resume !== undefined && (names.length > 0 || SET_BY_THE_RUN.some((name) => options[name] !== undefined))) {
     throw new InputError('--resume goes on as the replay began. To change its tickets or options, start a new one.');
   }
-  const desk = await openDesk(options);
-  if (resume !== undefined) return follow(desk, resume, waitSeconds);
-  const request = requestFrom(await selectionFrom(desk, names, options), options);
-  if (dryRun) return desk.answer(await desk.planReplay(request), planText);
-  await follow(desk, (await desk.createReplay(request)).id, waitSeconds);
+  const stage = await openStage(options);
+  if (resume !== undefined) return follow(stage, resume, waitSeconds);
+  const request = requestFrom(await selectionFrom(stage, names, options), options);
+  if (dryRun) return stage.answer(await stage.planReplay(request), planText);
+  await follow(stage, (await stage.createReplay(request)).id, waitSeconds);
 }
 
 export function requestFrom(selection: Selection, { toTopic, count, rate, confirm }: ReplayOptions): ReplayRequest {
@@ -84,8 +84,8 @@ export function waitFrom({ wait = '60s' }: ReplayOptions): number {
 }
 
 /** Runs a replay with progress. It succeeds only if every ticket did, as far as it was asked to wait. */
-export async function follow(desk: Desk, id: string, waitSeconds: number): Promise<void> {
-  const again = desk.commandLine(`dlq replay --resume ${safe(id)}`);
+export async function follow(stage: OpenStage, id: string, waitSeconds: number): Promise<void> {
+  const again = stage.commandLine(`dlq replay --resume ${safe(id)}`);
   const signal = interruption();
   const line = progress();
   let begun = false;
@@ -94,7 +94,7 @@ export async function follow(desk: Desk, id: string, waitSeconds: number): Promi
     begun = true;
     line.update(countsText(run));
   };
-  const run = await desk
+  const run = await stage
     .runReplay(id, { signal, waitSeconds, onProgress })
     .finally(line.end)
     .catch((error) => {
@@ -102,18 +102,18 @@ export async function follow(desk: Desk, id: string, waitSeconds: number): Promi
       throw error;
     });
 
-  desk.answer(run, () => [`${countsText(run)}.`, ...skippedLines(run.skipped)].join('\n'));
+  stage.answer(run, () => [`${countsText(run)}.`, ...skippedLines(run.skipped)].join('\n'));
   const unknown = run.sent - run.resolved - run.reopened;
   if (run.phase === 'sending') note(`Interrupted. To go on: ${again}`);
   else if (unknown > 0) note(`To see the results: ${again}`);
-  if (unknown > 0) await noteStoppedGroups(desk);
-  if (run.reopened > 0) note(`To see why they failed: ${desk.commandLine('dlq errors')}`);
+  if (unknown > 0) await noteStoppedGroups(stage);
+  if (run.reopened > 0) note(`To see why they failed: ${stage.commandLine('dlq errors')}`);
   const incomplete = run.phase !== 'finished' || (unknown > 0 && waitSeconds > 0);
   if (incomplete || run.reopened > 0 || Object.keys(run.skipped).length > 0) process.exitCode = 1;
 }
 
-async function noteStoppedGroups(desk: Desk): Promise<void> {
-  for (const group of await desk.overview()) {
+async function noteStoppedGroups(stage: OpenStage): Promise<void> {
+  for (const group of await stage.overview()) {
     if (group.state !== 'running' && group.replaying.count > 0) note(waitingText(group));
   }
 }

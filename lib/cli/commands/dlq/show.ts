@@ -12,13 +12,13 @@ import {
   statusOption,
   TICKET,
 } from './choose-tickets.ts';
-import { deskCommand, openDesk } from './desk.ts';
+import { openStage, stageCommand } from './stage-command.ts';
 import { historyTable, statusCell, ticketTable, timeText } from './ticket-text.ts';
 
 const SHOWN_BODY = 4_000;
 
 export function addShowCommands(dlq: Command): void {
-  deskCommand(dlq, 'show', "show a ticket's message, attempts and history")
+  stageCommand(dlq, 'show', "show a ticket's message, attempts and history")
     .argument('<ticket>', TICKET)
     .addOption(groupOption())
     .addOption(new Option('--body', 'print only the body that a replay would use').conflicts('json'))
@@ -41,17 +41,17 @@ const forOutput = (text: string): string => (process.stdout.isTTY ? safeLines(te
 const bodyText = (body: Body): string => ('text' in body ? body.text : body.base64);
 
 async function show(name: string, options: FilterOptions & { body?: boolean }): Promise<void> {
-  const desk = await openDesk(options);
-  const ticket = await desk.show(await findTicket(desk, name, options.group));
-  if (!options.body) return desk.answer(ticket, detailText);
+  const stage = await openStage(options);
+  const ticket = await stage.show(await findTicket(stage, name, options.group));
+  if (!options.body) return stage.answer(ticket, detailText);
   const body = ticket.editedBody ?? ticket.body;
   if ('base64' in body) note('The body is not text, so this is its base64. "dlq edit --base64" reads that.');
   process.stdout.write(forOutput(bodyText(body)));
 }
 
 async function exportTickets(names: string[], options: FilterOptions & { format: 'ndjson' | 'csv' }): Promise<void> {
-  const desk = await openDesk(options);
-  const pieces = desk.export(await selectionFrom(desk, names, options), options.format);
+  const stage = await openStage(options);
+  const pieces = stage.export(await selectionFrom(stage, names, options), options.format);
   // JSON reads the same with escapes, so it has them wherever it goes.
   const escaped = options.format === 'ndjson' ? safeLines : forOutput;
   async function* lines(): AsyncGenerator<string> {

@@ -58,7 +58,7 @@ export function ReplayCard({ run, linked, left }: ReplayCardProps): VNode {
           <small class="muted">
             {run.by}, <Ago at={run.startedAt} />, to the {request.to ?? 'group'}
             {count !== undefined && `, at most ${count}`}
-            {driver === 'elsewhere' && ', running at another desk'}
+            {driver === 'elsewhere' && ', run from another terminal or console'}
           </small>
         </div>
         <div class="buttons">

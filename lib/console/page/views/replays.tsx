@@ -31,7 +31,7 @@ export function ReplaysView({ params: { id } }: { params: Params }): VNode {
     <>
       <Heading
         title="Replays"
-        summary="The latest 20, from every desk. A ticket is resolved only when its handler commits."
+        summary="The latest 20, from every operator. A ticket is resolved only when its handler commits."
       />
       <Loaded load={load}>
         {(runs) => (

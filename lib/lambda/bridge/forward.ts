@@ -7,7 +7,7 @@ import type { PumpReport } from './pump-report.ts';
 import { redeliveryDelayMs, safeToAcknowledge } from './send-rules.ts';
 import type { Valve } from './valve.ts';
 
-export interface Carrier {
+export interface Forwarding {
   pump: Pump;
   destination: Destination;
   valve: Valve;
@@ -16,8 +16,8 @@ export interface Carrier {
 }
 
 /** Takes one receive's messages to SQS, acknowledges those that it holds, and gives the others back. */
-export async function carry(deliveries: Delivery[], receiver: Receiver, carrier: Carrier): Promise<void> {
-  const { pump, destination, valve, report, clock } = carrier;
+export async function forward(deliveries: Delivery[], receiver: Receiver, forwarding: Forwarding): Promise<void> {
+  const { pump, destination, valve, report, clock } = forwarding;
   const { ordered } = pump.source;
   const now = clock.now();
   const entries = deliveries.map((delivery) => toEntry(delivery, pump, now));

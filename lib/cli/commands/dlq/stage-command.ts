@@ -3,12 +3,12 @@ import type { Operations } from '../../../operations/operations.ts';
 import { connect, type StageOptions, stageOptions } from '../../connect.ts';
 import { print, printJson } from '../../terminal.ts';
 
-export interface DeskOptions extends StageOptions {
+export interface StageCommandOptions extends StageOptions {
   json?: boolean;
 }
 
 /** A stage, as one command works on it. */
-export interface Desk extends Operations {
+export interface OpenStage extends Operations {
   now(): number;
   /** Prints the result: as JSON if that was asked for, and otherwise as text for people. */
   answer<T>(result: T, asText: (result: T) => string): void;
@@ -16,11 +16,11 @@ export interface Desk extends Operations {
   commandLine(words: string): string;
 }
 
-export function deskCommand(parent: Command, usage: string, description: string): Command {
+export function stageCommand(parent: Command, usage: string, description: string): Command {
   return stageOptions(parent.command(usage).description(description)).option('--json', 'print the result as JSON');
 }
 
-export async function openDesk(options: DeskOptions): Promise<Desk> {
+export async function openStage(options: StageCommandOptions): Promise<OpenStage> {
   const [stage, { createOperations }] = await Promise.all([
     connect(options),
     import('../../../operations/operations.ts'),

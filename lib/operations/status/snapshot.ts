@@ -14,7 +14,7 @@ export interface Stored {
 }
 
 /** What `status` prints and `metrics` serves. A local run has no CloudWatch. */
-export interface Picture extends Stored {
+export interface Snapshot extends Stored {
   cloudWatch?: CloudWatchView | { error: string };
 }
 
@@ -24,12 +24,12 @@ export async function readStored(stage: Stage): Promise<Stored> {
   return { groups, outboxAge };
 }
 
-/** CloudWatch's failure is part of the picture, since the rest is still worth seeing. */
-export function readRecent({ topology, platform }: Stage): Promise<Picture['cloudWatch']> {
+/** CloudWatch's failure is part of the snapshot, since the rest is still worth seeing. */
+export function readRecent({ topology, platform }: Stage): Promise<Snapshot['cloudWatch']> {
   return readCloudWatch(topology, platform).catch((error) => ({ error: reportError(error).message }));
 }
 
-export function viewOf({ cloudWatch }: Picture): CloudWatchView | undefined {
+export function viewOf({ cloudWatch }: Snapshot): CloudWatchView | undefined {
   return cloudWatch && 'error' in cloudWatch ? undefined : cloudWatch;
 }
 

@@ -1,7 +1,7 @@
 import type { Receiver } from '../../rocketmq/delivery.ts';
 import { backoffMs } from './backoff.ts';
 import type { ByteBudget, Reservation } from './byte-budget.ts';
-import { type Carrier, carry } from './carry.ts';
+import { type Forwarding, forward } from './forward.ts';
 
 /** The broker's limit for one receive. */
 const MAX_COUNT = 32;
@@ -12,7 +12,7 @@ const INVISIBLE_MS = 30_000;
 /** A receive asks for about this much, going by recent bodies, and keeps twice as much if they have grown. */
 const PLANNED_BYTES = 2 * 1024 * 1024;
 
-export interface Draw extends Carrier {
+export interface ReceiveLoop extends Forwarding {
   budget: ByteBudget;
   /** No receive starts after this. */
   stop: AbortSignal;
@@ -22,37 +22,37 @@ export interface Draw extends Carrier {
 }
 
 /** Keeps receives in flight at one broker until it is stopped, and then waits for them. */
-export async function drawFrom(receiver: Receiver, broker: string, draw: Draw): Promise<void> {
-  const { pump, valve, budget, report, clock, stop } = draw;
-  const lanes = Math.ceil(pump.receives / receiver.brokers.length);
+export async function keepReceiving(receiver: Receiver, broker: string, loop: ReceiveLoop): Promise<void> {
+  const { pump, valve, budget, report, clock, stop } = loop;
+  const atOnce = Math.ceil(pump.receives / receiver.brokers.length);
   const inFlight = new Set<Promise<void>>();
   let onEnd = (): void => {};
   let bodyBytes = 0;
   let failures = 0;
 
-  async function receiveAndCarry(count: number, reservation: Reservation): Promise<void> {
+  async function receiveAndForward(count: number, reservation: Reservation): Promise<void> {
     const request = { broker, count, bytes: 2 * PLANNED_BYTES, invisibleMs: INVISIBLE_MS, waitMs: WAIT_MS };
     try {
-      const deliveries = await receiver.receive({ ...request, signal: draw.cancel });
+      const deliveries = await receiver.receive({ ...request, signal: loop.cancel });
       const sizes = deliveries.map(({ message }) => message.body.length);
       reservation.resize(sizes.reduce((sum, size) => sum + size, 0));
       bodyBytes = Math.max(bodyBytes >> 1, ...sizes);
       failures = 0;
-      draw.onReceive('answered');
+      loop.onReceive('answered');
       report.received(deliveries.length);
-      if (deliveries.length > 0) await carry(deliveries, receiver, draw);
+      if (deliveries.length > 0) await forward(deliveries, receiver, loop);
     } catch (error) {
       // Receives in flight fail together, and the first stops the rest.
       if (!stop.aborted) report.failed('The bridge cannot receive', error);
       failures++;
-      draw.onReceive('failed');
+      loop.onReceive('failed');
     } finally {
       reservation.release();
     }
   }
 
   while (!stop.aborted) {
-    if (inFlight.size >= (valve.state() === 'open' && failures === 0 ? lanes : 1)) {
+    if (inFlight.size >= (valve.state() === 'open' && failures === 0 ? atOnce : 1)) {
       await new Promise<void>((resolve) => {
         onEnd = resolve;
       });
@@ -67,11 +67,11 @@ export async function drawFrom(receiver: Receiver, broker: string, draw: Draw): 
       reservation.release();
       continue;
     }
-    const lane: Promise<void> = receiveAndCarry(count, reservation).finally(() => {
-      inFlight.delete(lane);
+    const receiving: Promise<void> = receiveAndForward(count, reservation).finally(() => {
+      inFlight.delete(receiving);
       onEnd();
     });
-    inFlight.add(lane);
+    inFlight.add(receiving);
   }
   await Promise.all(inFlight);
 }
