@@ -8,14 +8,17 @@ import type { CompensationContext, Context, Message } from './context.ts';
 
 export type Decoder = 'json' | 'text' | 'bytes' | ((body: Uint8Array, message: Message) => unknown);
 
+// biome-ignore lint/suspicious/noExplicitAny: stock middleware is typed with a context that has what it will put there.
+type Middleware<Event, Result> = MiddlewareObj<Event, Result, Error, any, any>;
+
 /** Wraps a whole invocation. Its event is Lambda's SQS batch. */
-export type InvocationMiddleware = MiddlewareObj<SQSEvent, SQSBatchResponse>;
+export type InvocationMiddleware = Middleware<SQSEvent, SQSBatchResponse>;
 
 /**
  * Wraps one run of a handler: inside the claim, and before the commit. Its event leaves out `lambda`, which is the
  * request's context: that can hold secrets, and middleware may log the event.
  */
-export type MessageMiddleware = MiddlewareObj<Omit<Context, 'lambda'> & { payload: unknown }, unknown>;
+export type MessageMiddleware = Middleware<Omit<Context, 'lambda'> & { payload: unknown }, unknown>;
 
 export interface ConsumerOptions<
   Table extends string = string,
