@@ -1,7 +1,7 @@
 import secretsManager from '@middy/secrets-manager';
 import ssm from '@middy/ssm';
 import { describe, expect, test } from 'vitest';
-import { points, totalPoints } from '../support/groups.ts';
+import { fail, points, totalPoints } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
 
 /** The embedded AWS has neither service, so the real SDK clients get their answer from here. */
@@ -33,6 +33,7 @@ async function handle(middleware, then) {
   await shop.send('PAID', { orderId: 'A2' });
   await shop.runUntilIdle();
   expect(await totalPoints(shop)).toBe(20);
+  return shop;
 }
 
 describe.each(['invocation', 'message'])('as %s middleware', (level) => {
@@ -69,10 +70,25 @@ test("what middleware puts on a message's event reaches that message's handler a
   expect(seen).toEqual({ A1: 'A1', A2: 'A2' });
 });
 
-test('middleware that logs its event does not log a secret from the context', async () => {
-  const logged = [];
-  const before = ({ event }) => void logged.push(JSON.stringify({ ...event, db: undefined }));
-  await handle({ invocation: [fromSecretsManager()], message: [{ before }] }, () => {});
-  expect(logged.join()).toContain('A1');
-  expect(logged.join()).not.toContain('s3cret');
+test("a secret stays out of a log of the handler's context, and of message middleware's event", async () => {
+  const logAll = (context) => context.log.info('All', { ...context, db: undefined });
+  const middleware = { invocation: [fromSecretsManager()], message: [{ before: ({ event }) => logAll(event) }] };
+  const shop = await handle(middleware, (_, context) => logAll(context));
+  expect(shop.logs().filter(({ message }) => message === 'All')).toHaveLength(4);
+  expect(JSON.stringify(shop.logs())).not.toContain('s3cret');
+});
+
+test('a compensation gets the values too', async () => {
+  const seen = [];
+  const options = { middleware: { invocation: [fromSsm()] }, retry: { max: 0 } };
+  const shop = await startHarness([
+    points(
+      options,
+      () => fail(),
+      (_, { lambda }) => seen.push(lambda.rate),
+    ),
+  ]);
+  await shop.send('PAID', { orderId: 'A1' });
+  await shop.runUntilIdle();
+  expect(seen).toEqual(['double']);
 });

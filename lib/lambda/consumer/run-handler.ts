@@ -74,19 +74,25 @@ function callInMiddleware(work: Work, context: Omit<Context, 'lambda'>, lambdaCo
   const { consumer, group, refusal } = work.invocation;
   if (refusal) throw refusal;
   const middleware = consumer.options.middleware?.message ?? [];
-  // Not a copy: the two levels of middleware pass values to each other on it.
-  const lambda = lambdaContext as Context['lambda'];
-  if (middleware.length === 0) return call(work, work.payload, { ...context, lambda });
+  if (middleware.length === 0) return call(work, work.payload, context, lambdaContext);
   const event = { ...context, payload: work.payload };
-  return throughMiddleware(group.file, middleware, [event, lambda], ({ payload, ...changed }, filled) =>
-    call(work, payload, { ...changed, lambda: filled as Context['lambda'] }),
+  return throughMiddleware(group.file, middleware, [event, lambdaContext], ({ payload, ...changed }, lambda) =>
+    call(work, payload, changed, lambda),
   );
 }
 
-async function call({ route, job, invocation }: Work, payload: unknown, context: Context): Promise<void> {
+async function call(
+  { route, job, invocation }: Work,
+  payload: unknown,
+  context: Omit<Context, 'lambda'>,
+  lambda: LambdaContext,
+): Promise<void> {
   if (!route) throw new Error(`${invocation.group.file} has no route for the tag "${job.envelope.tag}".`);
-  if (job.purpose === 'handle') await route.handle(payload, context);
-  else if (route.compensate) await route.compensate(payload, { ...context, error: job.cause } as CompensationContext);
+  // Not enumerable, since it can hold secrets and a handler may log its context.
+  const withLambda = (fields: object): object => Object.defineProperty(fields, 'lambda', { value: lambda });
+  if (job.purpose === 'handle') await route.handle(payload, withLambda(context) as Context);
+  else if (route.compensate)
+    await route.compensate(payload, withLambda({ ...context, error: job.cause }) as CompensationContext);
   else throw new Error(`${invocation.group.file} no longer has a compensate for the tag "${job.envelope.tag}".`);
 }
 
