@@ -36,6 +36,8 @@ export function createGroupStateStore(table: StateTable): GroupStateStore {
         values: { ':pk': stateKey(group).pk },
         ScanIndexForward: false,
         Limit: tallies + 1,
+        // A later release's tallies outlast a rollback by hours, and must not stop the group.
+        dispensable: 'tally#',
       });
       return { state: items[0]?.state ?? RUNNING, tallies: items.flatMap(({ tally }) => tally ?? []) };
     },

@@ -10,6 +10,8 @@ import { createWriter, type Write, type Writer } from './writer.ts';
 export type Query = Omit<QueryCommandInput, 'TableName' | 'ExpressionAttributeValues' | 'ExclusiveStartKey'> & {
   values: Record<string, unknown>;
   after?: object;
+  /** Items of a later format are refused, unless their sort key starts with this: those are left out. */
+  dispensable?: string;
 };
 
 export interface Page<T> {
@@ -61,7 +63,7 @@ export function openStateTable({ aws, clock, resources }: Pick<Platform, 'aws' |
   const inTurn = takeTurns();
   const keyOf = ({ pk, sk }: ItemKey): Attributes => toAttributes({ pk, sk });
 
-  async function query<T>({ values, after, ...input }: Query): Promise<Page<T>> {
+  async function query<T>({ values, after, dispensable, ...input }: Query): Promise<Page<T>> {
     const command = new QueryCommand({
       ...input,
       TableName,
@@ -69,9 +71,12 @@ export function openStateTable({ aws, clock, resources }: Pick<Platform, 'aws' |
       ExclusiveStartKey: after && toAttributes(after),
     });
     const page = await inTurn(() => client.send(command));
+    const needed = (page.Items ?? []).filter(
+      ({ v, sk }) => v?.N === '1' || !dispensable || !sk?.S?.startsWith(dispensable),
+    );
     return {
       // An index entry has no format: it leads to its item, which is checked when it is read.
-      items: (page.Items ?? []).map((item) => (input.IndexName ? unmarshall(item) : toItem(item)) as T),
+      items: needed.map((item) => (input.IndexName ? unmarshall(item) : toItem(item)) as T),
       count: page.Count ?? 0,
       after: page.LastEvaluatedKey && unmarshall(page.LastEvaluatedKey),
     };

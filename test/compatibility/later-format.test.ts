@@ -17,3 +17,12 @@ test('a group whose state has a later format is not taken for running', async ()
   await shop.runUntilIdle();
   expect(await totalPoints(shop)).toBe(10);
 });
+
+test('a tally of a later format does not stop its group', async () => {
+  const shop = await startHarness([points()]);
+  const { table } = shop.stores;
+  await table.write([table.put({ pk: 'points#group', sk: 'tally#2026', v: 2, token: 'later' })]);
+  await shop.send('PAID', { orderId: 'A1' });
+  await shop.settle();
+  expect(await totalPoints(shop)).toBe(10);
+});
