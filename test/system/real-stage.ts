@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { UpdateTableCommand } from '@aws-sdk/client-dynamodb';
-import { GetQueueAttributesCommand } from '@aws-sdk/client-sqs';
+import { GetQueueAttributesCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { onTestFinished } from 'vitest';
 import { RESOURCE_VARIABLES } from '../../lib/aws/lambda-platform.ts';
 import { bundleGroup, bundleService } from '../../lib/cdk/bundle.ts';
@@ -49,7 +49,8 @@ export async function startRealStage(files: string[], layout: BrokerLayout, rows
   const topology = deriveTopology(settingsSchema.parse({ ...example, stages }), 'dev', consumers);
   const resources = await provision(topology, { sqs: elasticMq.aws, dynamodb: dynoxide.aws }, rows);
   const stores = createStores({ clock: systemClock, aws: dynoxide.aws, resources, write() {} });
-  const { sqs, queues } = createStores({ clock: systemClock, aws: elasticMq.aws, resources, write() {} });
+  const { queues } = createStores({ clock: systemClock, aws: elasticMq.aws, resources, write() {} });
+  const sqs = new SQSClient(elasticMq.aws);
   // Nothing reads the stream here, and on dynoxide its records slow every later write.
   await stores.table.client.send(
     new UpdateTableCommand({ TableName: resources.stateTable, StreamSpecification: { StreamEnabled: false } }),
