@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { UpdateTableCommand } from '@aws-sdk/client-dynamodb';
-import { GetQueueAttributesCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { onTestFinished } from 'vitest';
 import { RESOURCE_VARIABLES } from '../../lib/aws/lambda-platform.ts';
 import { bundleGroup, bundleService } from '../../lib/cdk/bundle.ts';
@@ -50,7 +49,6 @@ export async function startRealStage(files: string[], layout: BrokerLayout, rows
   const resources = await provision(topology, { sqs: elasticMq.aws, dynamodb: dynoxide.aws }, rows);
   const stores = createStores({ clock: systemClock, aws: dynoxide.aws, resources, write() {} });
   const { queues } = createStores({ clock: systemClock, aws: elasticMq.aws, resources, write() {} });
-  const sqs = new SQSClient(elasticMq.aws);
   // Nothing reads the stream here, and on dynoxide its records slow every later write.
   await stores.table.client.send(
     new UpdateTableCommand({ TableName: resources.stateTable, StreamSpecification: { StreamEnabled: false } }),
@@ -72,15 +70,10 @@ export async function startRealStage(files: string[], layout: BrokerLayout, rows
   }
   const places = () => ({ root, folder: join(folder, `${hosts.length}-${Math.random().toString(36).slice(2)}`) });
 
-  async function depth({ name }: { name: string }) {
-    const AttributeNames = ['ApproximateNumberOfMessages', 'ApproximateNumberOfMessagesNotVisible'] as const;
-    const QueueUrl = resources.queueUrlPrefix + name;
-    const { Attributes } = await sqs.send(
-      new GetQueueAttributesCommand({ QueueUrl, AttributeNames: [...AttributeNames] }),
-    );
-    return sum(AttributeNames.map((attribute) => Number(Attributes[attribute])));
+  async function total(which: 'queue' | 'deadLetterQueue') {
+    const depths = await Promise.all(topology.groups.map((group) => queues(group).depth(which)));
+    return sum(depths.map(({ visible, hidden }) => visible + hidden));
   }
-  const total = async (all) => sum(await Promise.all(all.map(depth)));
 
   return {
     broker,
@@ -104,8 +97,8 @@ export async function startRealStage(files: string[], layout: BrokerLayout, rows
       const timer = setInterval(() => sweep({ ...stores, queues }, topology.groups, []), SWEEP_EVERY_MS);
       onTestFinished(() => clearInterval(timer));
     },
-    queued: () => total(topology.groups.map(({ queue }) => queue)),
-    deadLetters: () => total(topology.groups.map(({ deadLetterQueue }) => deadLetterQueue)),
+    queued: () => total('queue'),
+    deadLetters: () => total('deadLetterQueue'),
     tables: () => readTables({ topology, stores }),
     /** Gives the first value that is enough. */
     async watch(read, isEnough, intervalMs = 1_000) {
