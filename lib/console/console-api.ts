@@ -1,7 +1,8 @@
 import { OUTBOX_GROUP } from '../core/held.ts';
+import type { ReplayRequest } from '../core/replay-run.ts';
 import type { Operations } from '../operations/operations.ts';
+import type { GroupOverview } from '../operations/results.ts';
 import type { Stage } from '../operations/stage.ts';
-import type { GroupOverview, ReplayRequest } from '../operations/types.ts';
 import { type Arrivals, type BacklogSample, bucketArrivals, withSample } from './charts.ts';
 import type { ReplayRunner, WatchedRun } from './replay-runner.ts';
 

@@ -2,8 +2,8 @@ import type { Clock } from '../core/clock.ts';
 import { MINUTE_MS } from '../core/duration.ts';
 import { reportError } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
+import type { ReplayRun } from '../core/replay-run.ts';
 import type { Operations } from '../operations/operations.ts';
-import type { ReplayRun } from '../operations/types.ts';
 
 export interface WatchedRun extends ReplayRun {
   /** Who is working on it: this console, another process, or nobody. */

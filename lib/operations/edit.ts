@@ -4,14 +4,15 @@ import { MAX_BODY_BYTES } from '../core/envelope.ts';
 import { clip } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
 import { awaitsCompensation, type Held, OUTBOX_GROUP } from '../core/held.ts';
+import type { TicketRef } from '../core/ticket-selection.ts';
 import { readPayload, routeFor } from '../lambda/consumer/read-payload.ts';
 import { heldBodyKey } from '../store/held/held-store.ts';
 import { validate } from '../topology/validation.ts';
 import { bodySchema, groupNamed } from './requests.ts';
+import type { Body } from './results.ts';
 import { readTicket } from './show.ts';
 import type { Stage } from './stage.ts';
 import { act, INCOMPLETE, signed, unlessStatus } from './ticket-actions.ts';
-import type { Body, TicketRef } from './types.ts';
 
 export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise<{ key: string }> {
   const { bodies } = stage.stores;

@@ -1,13 +1,14 @@
 import { stringify } from 'csv-stringify/sync';
 import { InputError } from '../core/errors.ts';
 import type { Held } from '../core/held.ts';
+import type { Selection } from '../core/ticket-selection.ts';
+import { summaryOf } from '../store/held/ticket-index.ts';
 import { validate } from '../topology/validation.ts';
 import { selectionSchema } from './requests.ts';
-import { summaryOf } from './search.ts';
+import type { Body } from './results.ts';
 import { asOf, inBatches, selected } from './selection.ts';
 import { readBody } from './show.ts';
 import type { Stage } from './stage.ts';
-import type { Body, Selection } from './types.ts';
 
 const COLUMNS = [
   'id',

@@ -1,21 +1,10 @@
-import { randomUUID } from 'node:crypto';
-import { clip } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
 import { type GroupState, pause, resume, statusOf } from '../core/group-state.ts';
 import type { HistoryEntry } from '../core/held.ts';
-import { expiryAfter, type Item, stamp } from '../core/item.ts';
-import { sortable } from '../store/held/held-item.ts';
+import { latestActions, recordAction } from '../store/group-actions.ts';
 import { groupNamed } from './requests.ts';
+import type { GroupStatus } from './results.ts';
 import type { Stage } from './stage.ts';
-import type { GroupStatus } from './types.ts';
-
-interface ActionItem extends Item {
-  entry: HistoryEntry;
-}
-
-const HISTORY_RETENTION = 365 * 86_400;
-
-const historyPartition = (group: string): string => `${group}#actions`;
 
 function statusFrom(group: string, state: GroupState): GroupStatus {
   const { at, reason } = state.paused ?? state.breaker ?? {};
@@ -67,27 +56,13 @@ export async function clearGate(stage: Stage, name: string, orderKey: string): P
 }
 
 export async function groupHistory(stage: Stage, name: string): Promise<HistoryEntry[]> {
-  const { items } = await stage.stores.table.query<ActionItem>({
-    KeyConditionExpression: 'pk = :pk',
-    values: { ':pk': historyPartition(groupNamed(stage, name).group) },
-    ScanIndexForward: false,
-    ConsistentRead: true,
-    Limit: 50,
-  });
-  return items.map(({ entry }) => entry);
+  return latestActions(stage.stores.table, groupNamed(stage, name).group);
 }
 
-async function record(
-  { stores: { table, clock }, operator }: Stage,
+function record(
+  { stores, operator }: Stage,
   group: string,
-  { action, note }: Pick<HistoryEntry, 'action' | 'note'>,
+  entry: Pick<HistoryEntry, 'action' | 'note'>,
 ): Promise<void> {
-  const at = clock.now();
-  const item = stamp<ActionItem>({
-    pk: historyPartition(group),
-    sk: `${sortable(at)}#${randomUUID()}`,
-    entry: { at, by: operator, action, note: note ? clip(note, 500) : undefined },
-    expiresAt: expiryAfter(at, HISTORY_RETENTION),
-  });
-  await table.write([table.put(item)]);
+  return recordAction(stores.table, group, { at: stores.clock.now(), by: operator, ...entry });
 }

@@ -1,35 +1,30 @@
 import type { HistoryEntry } from '../core/held.ts';
+import type { ReplayRequest, ReplayRun } from '../core/replay-run.ts';
+import type { Selection, TicketFilter, TicketRef } from '../core/ticket-selection.ts';
+import type { ErrorGroup } from '../store/held/error-groups.ts';
+import type { TicketSummary } from '../store/held/ticket-index.ts';
+import { latestRuns } from '../store/replays.ts';
 import { edit } from './edit.ts';
-import { errorGroups } from './error-groups.ts';
 import { exportTickets } from './export.ts';
+import { errorGroups, listTickets, search } from './find-tickets.ts';
 import { clearGate, groupHistory, pauseGroup, resumeGroup } from './group-control.ts';
 import { overview } from './overview.ts';
 import { createReplay, planReplay, runReplay } from './replay.ts';
-import { latestRuns } from './replay-store.ts';
-import { search } from './search.ts';
-import { show } from './show.ts';
-import type { Stage } from './stage.ts';
-import { annotate, discard, restore } from './ticket-actions.ts';
-import { listTickets } from './ticket-index.ts';
-import { trace } from './trace.ts';
+import type { RunOptions } from './replay-results.ts';
 import type {
   Body,
   BulkResult,
-  ErrorGroup,
   GroupOverview,
   GroupStatus,
   ReplayPlan,
-  ReplayRequest,
-  ReplayRun,
-  RunOptions,
-  Selection,
   TicketDetail,
-  TicketFilter,
   TicketPage,
-  TicketRef,
-  TicketSummary,
   TraceEvent,
-} from './types.ts';
+} from './results.ts';
+import { show } from './show.ts';
+import type { Stage } from './stage.ts';
+import { annotate, discard, restore } from './ticket-actions.ts';
+import { trace } from './trace.ts';
 
 /**
  * All that an operator can see and do, for the CLI and the console alike. Values are plain JSON, and times are epoch
@@ -92,7 +87,7 @@ export function createOperations(stage: Stage): Operations {
     planReplay: (request) => planReplay(stage, request),
     createReplay: (request) => createReplay(stage, request),
     runReplay: (id, options) => runReplay(stage, id, options),
-    replays: () => latestRuns(stage),
+    replays: () => latestRuns(stage.stores.table),
     pause: (group, reason) => pauseGroup(stage, group, reason),
     resume: (group) => resumeGroup(stage, group),
     clearGate: (group, orderKey) => clearGate(stage, group, orderKey),

@@ -3,12 +3,12 @@ import { type InTurn, takeTurns } from '../aws/take-turns.ts';
 import { InputError } from '../core/errors.ts';
 import type { HeldStatus } from '../core/held.ts';
 import { OUTBOX_GROUP } from '../core/held.ts';
-import { countHeld } from '../store/held/held-count.ts';
+import type { Count } from '../store/held/held-count.ts';
+import { COUNT_LIMIT, countHeld } from '../store/held/held-count.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
 import { groupStatus } from './group-control.ts';
+import type { GroupOverview } from './results.ts';
 import type { Stage } from './stage.ts';
-import { COUNT_LIMIT } from './ticket-index.ts';
-import type { Count, GroupOverview } from './types.ts';
 
 const NO_QUEUE = { state: 'running', ordered: false, backlog: 0, inFlight: 0, deadLetterQueue: 0 } as const;
 

@@ -1,8 +1,17 @@
 import { SECOND_MS } from '../core/duration.ts';
+import type { ReplayRun } from '../core/replay-run.ts';
+import type { TicketRef } from '../core/ticket-selection.ts';
 import { replayResult } from './replay-rules.ts';
 import { inBatches } from './selection.ts';
 import type { Stage } from './stage.ts';
-import type { ReplayRun, RunOptions, TicketRef } from './types.ts';
+
+export interface RunOptions {
+  /** Stops after the tickets in hand. The run can be resumed. */
+  signal?: AbortSignal;
+  /** How long to wait for the next result before leaving it to the tickets. The default is 60; 0 only sends. */
+  waitSeconds?: number;
+  onProgress?(run: ReplayRun): void;
+}
 
 /** Counts into the run how its replays end. */
 export interface ResultWatch {

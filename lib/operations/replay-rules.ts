@@ -2,11 +2,11 @@ import { formatSeconds, SECOND_MS } from '../core/duration.ts';
 import type { Held } from '../core/held.ts';
 import { OUTBOX_GROUP } from '../core/held.ts';
 import { isExpired, type Marker } from '../core/marker.ts';
+import type { ReplayRequest } from '../core/replay-run.ts';
 import { deadLetterTopic } from '../rocketmq/dead-letters.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
 import { groupNamed } from './requests.ts';
 import type { Stage } from './stage.ts';
-import type { ReplayRequest } from './types.ts';
 
 interface ReplayContext {
   group: GroupTopology;

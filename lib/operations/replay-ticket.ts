@@ -2,15 +2,16 @@ import { digest } from '../core/digest.ts';
 import type { Held } from '../core/held.ts';
 import { OUTBOX_GROUP } from '../core/held.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
+import type { ReplayRun } from '../core/replay-run.ts';
+import type { TicketRef } from '../core/ticket-selection.ts';
 import { createOutbox } from '../store/outbox/outbox.ts';
+import { hasReceipt, receiptWrite } from '../store/replays.ts';
 import type { Write } from '../store/writer.ts';
 import { riskOf } from './replay-rules.ts';
-import { hasReceipt, receiptWrite } from './replay-store.ts';
 import { topicCopy } from './republish.ts';
 import { GONE, leftSelection } from './selection.ts';
 import type { Stage } from './stage.ts';
 import { type Acted, act, INCOMPLETE, signed, unlessStatus } from './ticket-actions.ts';
-import type { ReplayRun, TicketRef } from './types.ts';
 
 type Run = Pick<ReplayRun, 'request' | 'startedAt'>;
 
@@ -43,7 +44,7 @@ export async function judge(stage: Stage, { request, startedAt }: Run, { group, 
 export async function replayTicket(stage: Stage, run: ReplayRun, ticket: TicketRef): Promise<Acted> {
   const verdict = await judge(stage, run, ticket);
   const acted = 'held' in verdict ? await send(stage, run, verdict) : verdict;
-  return typeof acted === 'object' && (await hasReceipt(stage, run, ticket)) ? 'vetoed' : acted;
+  return typeof acted === 'object' && (await hasReceipt(stage.stores.table, run, ticket)) ? 'vetoed' : acted;
 }
 
 async function send(stage: Stage, run: ReplayRun, { held: judged, copy }: Replayable): Promise<Acted> {
@@ -56,7 +57,7 @@ async function send(stage: Stage, run: ReplayRun, { held: judged, copy }: Replay
     unlessStatus(held, 'open') ??
     unlessSame(held, judged) ??
     signed(stage, { ...held, status: 'replaying', replay }, 'replayed', note);
-  return act(stage, judged, start, [receiptWrite(stage, run, judged), ...publishing]);
+  return act(stage, judged, start, [receiptWrite(stage.stores.table, run, judged), ...publishing]);
 }
 
 /** The relay does the sending, so an operator needs no path to the broker. */

@@ -1,14 +1,18 @@
 import { SECOND_MS } from '../core/duration.ts';
+import { InputError } from '../core/errors.ts';
+import type { ReplayRequest, ReplayRun } from '../core/replay-run.ts';
+import { newRun } from '../core/replay-run.ts';
+import { summaryOf } from '../store/held/ticket-index.ts';
+import { type RunItem, readRun, saveRun, sentTickets, storeRun } from '../store/replays.ts';
 import { validate } from '../topology/validation.ts';
 import { groupStatus } from './group-control.ts';
+import type { RunOptions } from './replay-results.ts';
 import { watchResults } from './replay-results.ts';
-import { readRun, saveRun, sentTickets, storeRun } from './replay-store.ts';
 import { judge, replayTicket } from './replay-ticket.ts';
 import { replayRequestSchema } from './requests.ts';
-import { summaryOf } from './search.ts';
+import type { ReplayPlan } from './results.ts';
 import { allEnded, asOf, BATCH, countSkip, inBatches, refuseUnknownGroups, selected } from './selection.ts';
 import type { Stage } from './stage.ts';
-import type { ReplayPlan, ReplayRequest, ReplayRun, RunOptions } from './types.ts';
 
 const DEFAULT_RATE = 50;
 const SAMPLE = 10;
@@ -41,24 +45,38 @@ export async function planReplay(stage: Stage, given: ReplayRequest): Promise<Re
 }
 
 export async function createReplay(stage: Stage, given: ReplayRequest): Promise<ReplayRun> {
-  return storeRun(stage, checked(stage, given));
+  const run = newRun(checked(stage, given), stage.operator, stage.stores.clock.now());
+  await storeRun(stage.stores.table, run);
+  return run;
+}
+
+async function load({ stores }: Stage, id: string): Promise<RunItem> {
+  const item = await readRun(stores.table, id, stores.clock.now());
+  if (item) return item;
+  throw new InputError(`There is no replay "${id}". "splashdown dlq replays" lists them, for 30 days.`);
+}
+
+async function save({ stores }: Stage, before: RunItem, run: ReplayRun, after?: string): Promise<RunItem> {
+  const item = await saveRun(stores.table, before, { ...run, updatedAt: stores.clock.now() }, after);
+  if (item) return item;
+  throw new InputError(`The replay ${run.id} was resumed from another terminal or console, and goes on there.`);
 }
 
 export async function runReplay(stage: Stage, id: string, options: RunOptions = {}): Promise<ReplayRun> {
-  const { clock } = stage.stores;
+  const { table, clock } = stage.stores;
   const { signal, onProgress } = options;
-  let item = await readRun(stage, id);
+  let item = await load(stage, id);
   let { after } = item;
   // The stored counts may be a batch behind, so they are made anew from the receipts.
   const run: ReplayRun = { ...structuredClone(item.run), sent: 0, resolved: 0, reopened: 0 };
   const report = async (): Promise<void> => {
-    item = await saveRun(stage, item, structuredClone(run), after);
+    item = await save(stage, item, structuredClone(run), after);
     onProgress?.(item.run);
   };
   const results = watchResults(stage, run, options, report);
-  item = await saveRun(stage, item, item.run, after);
-  for await (const _ of sentTickets(stage, run)) run.sent++;
-  if (run.sent > 0) await results.recall(sentTickets(stage, run));
+  item = await save(stage, item, item.run, after);
+  for await (const _ of sentTickets(table, run)) run.sent++;
+  if (run.sent > 0) await results.recall(sentTickets(table, run));
 
   async function sendRest(): Promise<void> {
     const { selection, count = Number.POSITIVE_INFINITY, rate = DEFAULT_RATE } = run.request;

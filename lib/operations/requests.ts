@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { InputError } from '../core/errors.ts';
 import { OUTBOX_GROUP } from '../core/held.ts';
+import { POSITION_PATTERN } from '../store/held/ticket-index.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
 import { options } from '../topology/validation.ts';
 import type { Stage } from './stage.ts';
@@ -30,10 +31,7 @@ export const filterSchema = options({
 });
 
 export const pageSchema = options({
-  cursor: z
-    .string()
-    .regex(/^\d{16}#[0-9a-f]{32}#./, 'a cursor comes from the page before')
-    .optional(),
+  cursor: z.string().regex(POSITION_PATTERN, 'a cursor comes from the page before').optional(),
   limit: z.int().min(1).max(1_000).optional(),
 });
 

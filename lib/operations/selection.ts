@@ -1,10 +1,9 @@
 import type { Held } from '../core/held.ts';
+import type { Selection, Skipped, TicketRef } from '../core/ticket-selection.ts';
 import { sortable } from '../store/held/held-item.ts';
+import { positionOf, summaryOf, walkTickets } from '../store/held/ticket-index.ts';
 import { ticketGroups } from './requests.ts';
-import { summaryOf } from './search.ts';
 import type { Stage } from './stage.ts';
-import { positionOf, walkTickets } from './ticket-index.ts';
-import type { Selection, Skipped, TicketRef } from './types.ts';
 
 export interface Selected extends TicketRef {
   /** Where a walk goes on after this ticket. */
@@ -26,7 +25,9 @@ export function refuseUnknownGroups(stage: Stage, selection: Selection): void {
 export async function* selected(stage: Stage, selection: Selection, after?: string): AsyncGenerator<Selected> {
   refuseUnknownGroups(stage, selection);
   if ('filter' in selection) {
-    for await (const ticket of walkTickets(stage, selection.filter, { order: 'oldest', after, step: 100 })) {
+    const { filter } = selection;
+    const groups = ticketGroups(stage, filter.group);
+    for await (const ticket of walkTickets(stage.stores.table, groups, filter, { order: 'oldest', after, step: 100 })) {
       yield { group: ticket.group, id: ticket.id, position: positionOf(ticket) };
     }
     return;

@@ -2,13 +2,14 @@ import { isUtf8 } from 'node:buffer';
 import type { StoredBody } from '../core/envelope.ts';
 import { InputError } from '../core/errors.ts';
 import { type Held, isClosed } from '../core/held.ts';
+import type { TicketRef } from '../core/ticket-selection.ts';
+import { summaryOf } from '../store/held/ticket-index.ts';
 import { validate } from '../topology/validation.ts';
 import { riskOf } from './replay-rules.ts';
 import { ticketSchema } from './requests.ts';
-import { summaryOf } from './search.ts';
+import type { Body, TicketDetail } from './results.ts';
 import { refuseUnknownGroups } from './selection.ts';
 import type { Stage } from './stage.ts';
-import type { Body, TicketDetail, TicketRef } from './types.ts';
 
 const LINE_LIMIT = 50;
 

@@ -1,13 +1,14 @@
 import { awaitsCompensation, type Held, OUTBOX_GROUP, recorded } from '../core/held.ts';
+import type { Selection, TicketRef } from '../core/ticket-selection.ts';
 import type { Nudge } from '../store/due.ts';
 import { nudgeFor } from '../store/held/held-item.ts';
 import type { Write } from '../store/writer.ts';
 import { validate } from '../topology/validation.ts';
 import { groupNamed, noteSchema, selectionSchema } from './requests.ts';
+import type { BulkResult } from './results.ts';
 import { allEnded, asOf, countSkip, GONE, inBatches, leftSelection, selected } from './selection.ts';
 import { readTicket } from './show.ts';
 import type { Stage } from './stage.ts';
-import type { BulkResult, Selection, TicketRef } from './types.ts';
 
 /** The ticket as it should be, or the sentence that says why it is left alone. */
 export type Action = (held: Held) => Held | string;

@@ -1,11 +1,12 @@
 import { clip } from '../core/error-report.ts';
 import type { Held } from '../core/held.ts';
-import { type Marker, markerPartition, ticketsOf, untilOf } from '../core/marker.ts';
+import { type Marker, ticketsOf, untilOf } from '../core/marker.ts';
 import type { Attempt } from '../core/queue-message.ts';
+import { findTickets } from '../store/held/ticket-index.ts';
+import { markersOfKey } from '../store/marker-search.ts';
 import { ticketGroups } from './requests.ts';
-import { lookUp } from './search.ts';
+import type { TraceEvent } from './results.ts';
 import type { Stage } from './stage.ts';
-import type { TraceEvent } from './types.ts';
 
 type Happening = Omit<TraceEvent, 'group' | 'topic' | 'tag'>;
 
@@ -28,13 +29,9 @@ export async function trace(stage: Stage, key: string): Promise<TraceEvent[]> {
 
 async function traceGroup(stage: Stage, group: string, key: string): Promise<TraceEvent[]> {
   const { table, held: store } = stage.stores;
-  const [{ items: markers }, indexed] = await Promise.all([
-    table.query<Marker>({
-      KeyConditionExpression: 'pk = :pk',
-      values: { ':pk': markerPartition(group, key) },
-      ConsistentRead: true,
-    }),
-    lookUp(stage, 'byKey', group, key),
+  const [markers, indexed] = await Promise.all([
+    markersOfKey(table, group, key),
+    findTickets(table, group, 'key', key),
   ]);
   // A message that was parked in line was never read, so only the marker ties it to the key.
   const named = markers.flatMap((marker) => [...ticketsOf(marker), marker.message.id]);

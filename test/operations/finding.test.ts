@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { InputError } from '../../lib/core/errors.ts';
 import { createOperations } from '../../lib/operations/operations.ts';
-import type { TicketSummary } from '../../lib/operations/types.ts';
+import type { TicketSummary } from '../../lib/store/held/ticket-index.ts';
 import { fail, journal, points } from '../support/groups.ts';
 import { START, topologyFor } from '../support/harness.ts';
 import { ALL, fault, sendOnly, startOperator } from './operator.ts';

@@ -1,8 +1,9 @@
 import { PermanentError } from '../../lib/core/errors.ts';
+import type { ReplayRequest } from '../../lib/core/replay-run.ts';
+import type { TicketRef } from '../../lib/core/ticket-selection.ts';
 import type { Consumer } from '../../lib/lambda/consumer/definition.ts';
 import { intercept } from '../../lib/local/aws/intercept.ts';
 import { createOperations } from '../../lib/operations/operations.ts';
-import type { ReplayRequest, TicketRef } from '../../lib/operations/types.ts';
 import { createStores } from '../../lib/store/stores.ts';
 import { type HarnessOptions, startHarness } from '../support/harness.ts';
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { lookUp } from '../../lib/operations/search.ts';
 import type { Stage } from '../../lib/operations/stage.ts';
+import { findTickets } from '../../lib/store/held/ticket-index.ts';
 import { imported, reconciled } from '../reconcile/keys.ts';
 import { CHECKOUT, runCommand } from '../support/cli.ts';
 import { startProcess } from '../support/processes.ts';
@@ -87,7 +87,9 @@ test('the bridge takes over a Java consumer’s group with nothing missed, and g
   const bySplashdown = (await real.tables()).orders.flatMap(({ orderId, paid }) => Array(paid).fill(orderId));
   expect([...byJava, ...bySplashdown].sort()).toEqual(all.toSorted());
   expect(lambda.output()).not.toContain('another payload');
-  expect(await lookUp(stage, 'byKey', GROUP, DEAD)).toMatchObject([{ reason: 'broker', status: 'open' }]);
+  expect(await findTickets(stage.stores.table, GROUP, 'key', DEAD)).toMatchObject([
+    { reason: 'broker', status: 'open' },
+  ]);
 
   // Back: Java goes on from the bridge's offsets, and also gets the old retry, which Splashdown has handled since.
   await bridge.kill();

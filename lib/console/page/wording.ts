@@ -1,5 +1,6 @@
 import type { HeldStatus } from '../../core/held.ts';
-import type { Count, TicketSummary } from '../../operations/types.ts';
+import type { Count } from '../../store/held/held-count.ts';
+import type { TicketSummary } from '../../store/held/ticket-index.ts';
 
 export type Tone = 'good' | 'warn' | 'bad' | 'busy' | 'quiet';
 

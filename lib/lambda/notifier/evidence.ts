@@ -7,8 +7,7 @@ import type { Platform } from '../../aws/platform.ts';
 import { within } from '../../core/clock.ts';
 import { MINUTE_MS } from '../../core/duration.ts';
 import { clip } from '../../core/error-report.ts';
-import { SHARDS } from '../../store/due.ts';
-import { type HeldSummary, listPartition } from '../../store/held/held-item.ts';
+import { newestOpenTicket } from '../../store/held/ticket-index.ts';
 import { openStateTable } from '../../store/state-table.ts';
 import type { Alert } from './alert.ts';
 import { readJson } from './read-json.ts';
@@ -36,20 +35,7 @@ export function createEvidenceFinder(
   const logs = new CloudWatchLogsClient(platform.aws);
 
   async function newestTicket(group: string): Promise<Evidence | undefined> {
-    const pages = await Promise.all(
-      Array.from({ length: SHARDS }, (_, shard) =>
-        table.query<{ summary: HeldSummary }>({
-          IndexName: 'byTime',
-          KeyConditionExpression: 'listPk = :pk',
-          values: { ':pk': listPartition(group, 'open', shard) },
-          ScanIndexForward: false,
-          Limit: 1,
-        }),
-      ),
-    );
-    const [newest] = pages
-      .flatMap(({ items }) => items.map(({ summary }) => summary))
-      .sort((a, b) => b.heldAt - a.heldAt);
+    const newest = await newestOpenTicket(table, group);
     return newest && { error: newest.error, key: newest.key ?? newest.messageKey };
   }
 

@@ -1,8 +1,5 @@
-import { clip, reportError } from '../../core/error-report.ts';
-import { expiryAfter, stamp } from '../../core/item.ts';
-import { isExpired, type Marker, markerKey } from '../../core/marker.ts';
-import { toItem } from '../../store/state-table.ts';
-import { RACED, untilWritten } from '../../store/until-written.ts';
+import { reportError } from '../../core/error-report.ts';
+import { importMarker } from '../../store/marker-import.ts';
 import type { Stage } from '../stage.ts';
 import type { CheckedKeys } from './checked-keys.ts';
 import type { FileKey } from './key-file.ts';
@@ -38,39 +35,9 @@ export async function* importMarkers(stage: Stage, scope: KeyScope, keys: Checke
   }
 }
 
-/** Only an absent or expired marker is replaced, on the usual condition, so a consumer that comes between wins. */
-function importKey({ stores, operator }: Stage, scope: KeyScope, entry: FileKey): Promise<ImportedKey> {
-  const { table, clock } = stores;
-  let found: Marker | undefined;
-  return untilWritten<ImportedKey>('The marker', async () => {
-    const write = table.swap(found, importedMarker(scope, entry.key, operator, clock.now()));
-    const unmet = await table.write([write]);
-    if (unmet.size === 0) return { ...entry, result: 'imported' };
-    found = toItem<Marker>(unmet.get(write));
-    if (!found || isExpired(found, clock.now())) return RACED;
-    if (found.state === 'done') return { ...entry, result: 'already done' };
-    return { ...entry, result: 'left alone', detail: IN_THE_WAY[found.state] };
-  });
-}
-
-function importedMarker(
-  { group, topic, tag, retention }: KeyScope,
-  key: string,
-  importedBy: string,
-  now: number,
-): Marker {
-  return stamp<Marker>({
-    ...markerKey(group, topic, tag, key),
-    key: clip(key, 256),
-    topic,
-    tag,
-    state: 'done',
-    purpose: 'handle',
-    at: now,
-    spent: 0,
-    attempts: [],
-    message: { id: 'imported', messageId: '(imported)', bornAt: now, bridgedAt: now, bodyDigest: '' },
-    importedBy,
-    expiresAt: expiryAfter(now, retention),
-  });
+async function importKey({ stores, operator }: Stage, scope: KeyScope, entry: FileKey): Promise<ImportedKey> {
+  const found = await importMarker(stores.table, stores.clock, { ...scope, key: entry.key, importedBy: operator });
+  if (!found) return { ...entry, result: 'imported' };
+  if (found.state === 'done') return { ...entry, result: 'already done' };
+  return { ...entry, result: 'left alone', detail: IN_THE_WAY[found.state] };
 }

@@ -1,13 +1,10 @@
 import type { Seconds } from '../../core/duration.ts';
 import { InputError } from '../../core/errors.ts';
+import type { MarkerScope } from '../../store/marker-search.ts';
 import { groupNamed } from '../requests.ts';
 import type { Stage } from '../stage.ts';
 
-/** What a key is handled once in. */
-export interface KeyScope {
-  group: string;
-  topic: string;
-  tag: string;
+export interface KeyScope extends MarkerScope {
   retention: Seconds;
 }
 

@@ -1,5 +1,5 @@
 import { isExpired, type Marker, untilOf } from '../../core/marker.ts';
-import type { TicketSummary } from '../types.ts';
+import type { TicketSummary } from '../../store/held/ticket-index.ts';
 
 export const KEY_STATES = ['done', 'in progress', 'parked', 'ticketed', 'missing'] as const;
 

@@ -1,15 +1,14 @@
 import type { Marker } from '../../core/marker.ts';
 import { deadLetterTopic } from '../../rocketmq/dead-letters.ts';
 import { summaryTag } from '../../store/held/held-item.ts';
-import { lookUp } from '../search.ts';
+import type { TicketSummary } from '../../store/held/ticket-index.ts';
+import { findTickets, walkTickets } from '../../store/held/ticket-index.ts';
+import { readMarkers } from '../../store/marker-search.ts';
 import type { Stage } from '../stage.ts';
-import { walkTickets } from '../ticket-index.ts';
-import type { TicketSummary } from '../types.ts';
 import type { CheckedKeys } from './checked-keys.ts';
 import type { FileKey } from './key-file.ts';
 import type { KeyScope } from './key-scope.ts';
 import { type KeyState, keyState } from './key-state.ts';
-import { readMarkers } from './read-markers.ts';
 import { readStandingTickets } from './standing-tickets.ts';
 
 export type Verdict = FileKey & KeyState;
@@ -24,7 +23,7 @@ export async function* reconcile(stage: Stage, scope: KeyScope, keys: CheckedKey
   const standingDespite = await readStandingTickets(stage, scope.group);
 
   async function heldUnder(key: string): Promise<TicketSummary[]> {
-    const held = await lookUp(stage, 'byKey', scope.group, key);
+    const held = await findTickets(stores.table, scope.group, 'key', key);
     return held.filter(({ topic, tag }) => topics.includes(topic) && tag === summaryTag(scope.tag));
   }
 
@@ -35,7 +34,8 @@ export async function* reconcile(stage: Stage, scope: KeyScope, keys: CheckedKey
 
   for await (const batch of keys.batches(KEYS_AT_ONCE)) {
     const markers = await readMarkers(
-      stores,
+      stores.table,
+      stores.clock,
       scope,
       batch.map(({ key }) => key),
     );
@@ -47,7 +47,7 @@ export async function* reconcile(stage: Stage, scope: KeyScope, keys: CheckedKey
 export async function holdsUnreadMessages(stage: Stage, { group }: KeyScope): Promise<boolean> {
   for (const status of ['parked', 'open'] as const) {
     let seen = 0;
-    for await (const { key } of walkTickets(stage, { group, status }, { order: 'newest', step: 100 })) {
+    for await (const { key } of walkTickets(stage.stores.table, [group], { status }, { order: 'newest', step: 100 })) {
       if (key === undefined) return true;
       if (++seen === HELD_SAMPLE) break;
     }

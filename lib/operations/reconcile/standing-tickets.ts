@@ -1,9 +1,9 @@
 import { outlivesCommit } from '../../core/held.ts';
 import type { ItemKey } from '../../core/item.ts';
 import { markerId } from '../../core/marker.ts';
+import type { TicketSummary } from '../../store/held/ticket-index.ts';
+import { walkTickets } from '../../store/held/ticket-index.ts';
 import type { Stage } from '../stage.ts';
-import { walkTickets } from '../ticket-index.ts';
-import type { TicketSummary } from '../types.ts';
 
 /**
  * Finds an unsettled ticket that stands although a marker is done. The group's tickets are read once: a marker
@@ -12,7 +12,7 @@ import type { TicketSummary } from '../types.ts';
 export async function readStandingTickets(stage: Stage, group: string): Promise<(marker: ItemKey) => TicketSummary[]> {
   const tickets: TicketSummary[] = [];
   for (const status of ['replaying', 'open'] as const) {
-    for await (const ticket of walkTickets(stage, { group, status }, { order: 'newest', step: 500 })) {
+    for await (const ticket of walkTickets(stage.stores.table, [group], { status }, { order: 'newest', step: 500 })) {
       if (outlivesCommit(ticket)) tickets.push(ticket);
     }
   }

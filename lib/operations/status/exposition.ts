@@ -1,6 +1,6 @@
 import { alarmsOf } from '../../alarms/alarms.ts';
 import type { Topology } from '../../topology/topology.ts';
-import type { GroupOverview } from '../types.ts';
+import type { GroupOverview } from '../results.ts';
 import type { Activity } from './cloudwatch.ts';
 import { deadLettersOf, type Snapshot, viewOf } from './snapshot.ts';
 

@@ -2,8 +2,8 @@ import { formatSeconds } from '../../core/duration.ts';
 import { OUTBOX_GROUP } from '../../core/held.ts';
 import { createEvidenceFinder, type Evidence, SEARCHES } from '../../lambda/notifier/evidence.ts';
 import { type AlarmName, alarmRule } from '../../topology/monitoring-settings.ts';
+import type { GroupOverview } from '../results.ts';
 import type { Stage } from '../stage.ts';
-import type { GroupOverview } from '../types.ts';
 import { deadLettersOf, type Snapshot, viewOf } from './snapshot.ts';
 
 /** Something that needs a person. */

@@ -2,8 +2,8 @@ import { reportError } from '../../core/error-report.ts';
 import { oldestAge } from '../../lambda/relay/sweep-outbox.ts';
 import { createRowStore } from '../../store/outbox/row-store.ts';
 import { overview } from '../overview.ts';
+import type { GroupOverview } from '../results.ts';
 import type { Stage } from '../stage.ts';
-import type { GroupOverview } from '../types.ts';
 import { type CloudWatchView, readCloudWatch } from './cloudwatch.ts';
 
 /** What SQS and DynamoDB hold now. */

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { InputError } from '../../../core/errors.ts';
-import type { BulkResult } from '../../../operations/types.ts';
+import type { BulkResult } from '../../../operations/results.ts';
 import { inputName, readText } from '../../../project/read-lines.ts';
 import { examples } from '../../run-program.ts';
 import { note, safe } from '../../terminal.ts';

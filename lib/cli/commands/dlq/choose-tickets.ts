@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isDuration, SECOND_MS, toSeconds } from '../../../core/duration.ts';
 import { InputError } from '../../../core/errors.ts';
 import { type HeldStatus, isClosed } from '../../../core/held.ts';
-import type { Selection, TicketFilter, TicketRef } from '../../../operations/types.ts';
+import type { Selection, TicketFilter, TicketRef } from '../../../core/ticket-selection.ts';
 import type { OpenStage, StageCommandOptions } from './stage-command.ts';
 import { ticketTable } from './ticket-text.ts';
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { clip } from '../../../core/error-report.ts';
-import type { ErrorGroup } from '../../../operations/types.ts';
+import type { ErrorGroup } from '../../../store/held/error-groups.ts';
 import { examples } from '../../run-program.ts';
 import { note, safe, table } from '../../terminal.ts';
 import {

@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
 import { isDuration, toSeconds } from '../../../core/duration.ts';
 import { InputError } from '../../../core/errors.ts';
-import type { ReplayPlan, ReplayRequest, ReplayRun, Selection } from '../../../operations/types.ts';
+import type { ReplayRequest, ReplayRun } from '../../../core/replay-run.ts';
+import type { Selection } from '../../../core/ticket-selection.ts';
+import type { ReplayPlan } from '../../../operations/results.ts';
 import { examples, interruption } from '../../run-program.ts';
 import { note, progress, safe, table } from '../../terminal.ts';
 import { type FilterOptions, positiveNumber, selectionFrom, selectionOptions } from './choose-tickets.ts';

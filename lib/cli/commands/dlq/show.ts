@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { Body, TicketDetail } from '../../../operations/types.ts';
+import type { Body, TicketDetail } from '../../../operations/results.ts';
 import { stageOptions } from '../../connect.ts';
 import { examples } from '../../run-program.ts';
 import { type Cell, colors, note, printAll, safe, safeLines, table } from '../../terminal.ts';

@@ -1,6 +1,9 @@
 import { clip } from '../../../core/error-report.ts';
 import type { HeldStatus, HistoryEntry } from '../../../core/held.ts';
-import type { Count, GroupStatus, Skipped, TicketSummary } from '../../../operations/types.ts';
+import type { Skipped } from '../../../core/ticket-selection.ts';
+import type { GroupStatus } from '../../../operations/results.ts';
+import type { Count } from '../../../store/held/held-count.ts';
+import type { TicketSummary } from '../../../store/held/ticket-index.ts';
 import { type Cell, colors, safe, table } from '../../terminal.ts';
 
 const STATUS_COLORS: Record<HeldStatus, (text: string) => string> = {

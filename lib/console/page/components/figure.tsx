@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Count } from '../../../operations/types.ts';
+import type { Count } from '../../../store/held/held-count.ts';
 import { formatCount, type Tone } from '../wording.ts';
 
 interface FigureProps {

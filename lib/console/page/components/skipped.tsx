@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Skipped } from '../../../operations/types.ts';
+import type { Skipped } from '../../../core/ticket-selection.ts';
 import { formatNumber } from '../wording.ts';
 
 export function skippedLines(skipped: Skipped): string[] {

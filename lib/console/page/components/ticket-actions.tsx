@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { HeldStatus } from '../../../core/held.ts';
-import type { Selection } from '../../../operations/types.ts';
+import type { Selection } from '../../../core/ticket-selection.ts';
 import { DiscardDialog } from '../dialogs/discard.tsx';
 import { ExportDialog } from '../dialogs/export.tsx';
 import { ReplayDialog } from '../dialogs/replay.tsx';

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { TicketSummary } from '../../../operations/types.ts';
+import type { TicketSummary } from '../../../store/held/ticket-index.ts';
 import { linkTo } from '../state/route.ts';
 import type { Ticked } from '../state/use-ticked.ts';
 import { nameOf, STATUS_TONES } from '../wording.ts';

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
-import type { Count, Selection } from '../../../operations/types.ts';
+import type { Selection } from '../../../core/ticket-selection.ts';
+import type { Count } from '../../../store/held/held-count.ts';
 import { ActionForm } from '../components/action-form.tsx';
 import { Dialog } from '../components/dialog.tsx';
 import { Loaded } from '../components/loaded.tsx';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { TicketDetail } from '../../../operations/types.ts';
+import type { TicketDetail } from '../../../operations/results.ts';
 import { ActionForm } from '../components/action-form.tsx';
 import { Dialog } from '../components/dialog.tsx';
 import { announce } from '../components/toast.tsx';

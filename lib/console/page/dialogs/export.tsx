@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Selection } from '../../../operations/types.ts';
+import type { Selection } from '../../../core/ticket-selection.ts';
 import { ActionForm } from '../components/action-form.tsx';
 import { Dialog } from '../components/dialog.tsx';
 import { download } from '../state/api.ts';

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { TicketRef } from '../../../operations/types.ts';
+import type { TicketRef } from '../../../core/ticket-selection.ts';
 import { ActionForm } from '../components/action-form.tsx';
 import { Dialog } from '../components/dialog.tsx';
 import { call } from '../state/api.ts';

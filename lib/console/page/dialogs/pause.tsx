@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { GroupStatus } from '../../../operations/types.ts';
+import type { GroupStatus } from '../../../operations/results.ts';
 import { ActionForm } from '../components/action-form.tsx';
 import { Dialog } from '../components/dialog.tsx';
 import { Loaded } from '../components/loaded.tsx';

@@ -1,6 +1,8 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ReplayPlan, ReplayRequest, Selection } from '../../../operations/types.ts';
+import type { ReplayRequest } from '../../../core/replay-run.ts';
+import type { Selection } from '../../../core/ticket-selection.ts';
+import type { ReplayPlan } from '../../../operations/results.ts';
 import { ActionForm } from '../components/action-form.tsx';
 import { Dialog } from '../components/dialog.tsx';
 import { Loaded } from '../components/loaded.tsx';

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Selection } from '../../../operations/types.ts';
+import type { Selection } from '../../../core/ticket-selection.ts';
 import { Time } from '../components/time.tsx';
 import { call } from '../state/api.ts';
 import { useLoad } from '../state/use-load.ts';

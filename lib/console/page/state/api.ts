@@ -1,4 +1,4 @@
-import type { Selection } from '../../../operations/types.ts';
+import type { Selection } from '../../../core/ticket-selection.ts';
 import type { ConsoleApi } from '../../console-api.ts';
 import { authorization } from './token.ts';
 

@@ -1,6 +1,6 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import type { Count } from '../../../operations/types.ts';
+import type { Count } from '../../../store/held/held-count.ts';
 import type { Overview } from '../../console-api.ts';
 import { totalOf } from '../wording.ts';
 

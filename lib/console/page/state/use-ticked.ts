@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { TicketRef } from '../../../operations/types.ts';
+import type { TicketRef } from '../../../core/ticket-selection.ts';
 
 /** The rows that an operator has selected. They stay selected when newer ones push them off the page. */
 export interface Ticked {

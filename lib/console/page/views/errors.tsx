@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { ErrorGroup } from '../../../operations/types.ts';
+import type { ErrorGroup } from '../../../store/held/error-groups.ts';
 import { GroupSelect } from '../components/group-select.tsx';
 import { Heading } from '../components/heading.tsx';
 import { Empty, Loaded } from '../components/loaded.tsx';

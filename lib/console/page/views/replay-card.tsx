@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
-import type { Count } from '../../../operations/types.ts';
+import type { Count } from '../../../store/held/held-count.ts';
 import type { WatchedRun } from '../../replay-runner.ts';
 import { DialogButton } from '../components/dialog-button.tsx';
 import { Figure } from '../components/figure.tsx';

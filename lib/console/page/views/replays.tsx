@@ -1,5 +1,7 @@
 import type { VNode } from 'preact';
-import type { Count, ErrorGroup, Selection } from '../../../operations/types.ts';
+import type { Selection } from '../../../core/ticket-selection.ts';
+import type { ErrorGroup } from '../../../store/held/error-groups.ts';
+import type { Count } from '../../../store/held/held-count.ts';
 import { Heading } from '../components/heading.tsx';
 import { Empty, Loaded } from '../components/loaded.tsx';
 import { call } from '../state/api.ts';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { Body, TicketDetail } from '../../../operations/types.ts';
+import type { Body, TicketDetail } from '../../../operations/results.ts';
 import { Card } from '../components/card.tsx';
 import { indentJson } from '../indent-json.ts';
 import { formatNumber } from '../wording.ts';

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { TicketDetail } from '../../../operations/types.ts';
+import type { TicketDetail } from '../../../operations/results.ts';
 import { Card } from '../components/card.tsx';
 import { Facts } from '../components/facts.tsx';
 import { Time } from '../components/time.tsx';

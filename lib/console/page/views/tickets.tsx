@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { HeldStatus } from '../../../core/held.ts';
-import type { TicketFilter } from '../../../operations/types.ts';
+import type { TicketFilter } from '../../../core/ticket-selection.ts';
 import { Heading } from '../components/heading.tsx';
 import { Empty, Loaded } from '../components/loaded.tsx';
 import { TicketActions } from '../components/ticket-actions.tsx';

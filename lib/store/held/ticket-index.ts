@@ -1,17 +1,17 @@
-import type { HeldStatus } from '../core/held.ts';
-import { SHARDS } from '../store/due.ts';
-import { type HeldSummary, listPartition, sortable } from '../store/held/held-item.ts';
-import type { Query } from '../store/state-table.ts';
-import { validate } from '../topology/validation.ts';
-import { filterSchema, pageSchema, ticketGroups } from './requests.ts';
-import type { Stage } from './stage.ts';
-import type { TicketFilter, TicketPage, TicketSummary } from './types.ts';
+import type { Held, HeldStatus } from '../../core/held.ts';
+import type { TicketFilter } from '../../core/ticket-selection.ts';
+import { SHARDS } from '../due.ts';
+import type { Query, StateTable } from '../state-table.ts';
+import { type HeldSummary, listPartition, searchPartition, sortable, toHeldItem } from './held-item.ts';
+
+/** A ticket or a parked message, as lists show it. */
+export type TicketSummary = Omit<HeldSummary, 'chore'>;
 
 export interface IndexEntry {
   summary: HeldSummary;
 }
 
-interface Walk {
+export interface Walk {
   order: 'oldest' | 'newest';
   /** The position of the last ticket that was seen. */
   after?: string;
@@ -19,26 +19,33 @@ interface Walk {
   step: number;
 }
 
-/** A shard's share is about what one page of a query holds. */
-export const COUNT_LIMIT = 10_000;
+export const SEARCH_LIMIT = 100;
 
-export const withoutChore = ({ chore: _, ...summary }: HeldSummary): TicketSummary => summary;
+export const toSummary = ({ chore: _, ...summary }: HeldSummary): TicketSummary => summary;
+
+export const summaryOf = (held: Held): TicketSummary => toSummary(toHeldItem(held, held.heldAt).summary);
 
 /** Orders tickets by time. A ticket keeps its position for life, whatever its status. */
 export const positionOf = ({ heldAt, id, group }: TicketSummary): string => `${sortable(heldAt)}#${id}#${group}`;
+export const POSITION_PATTERN = /^\d{16}#[0-9a-f]{32}#./;
 
 export function partitionsOf(group: string, status: HeldStatus): string[] {
   return Array.from({ length: SHARDS }, (_, shard) => listPartition(group, status, shard));
 }
 
 /** The tickets that match, merged over the groups and their shards. It holds one page of each partition. */
-export async function* walkTickets(stage: Stage, filter: TicketFilter, walk: Walk): AsyncGenerator<TicketSummary> {
+export async function* walkTickets(
+  table: StateTable,
+  groups: string[],
+  filter: Omit<TicketFilter, 'group'>,
+  walk: Walk,
+): AsyncGenerator<TicketSummary> {
   const { order, after } = walk;
   const before = (a: string, b: string): boolean => (order === 'oldest' ? a < b : a > b);
-  const streams = ticketGroups(stage, filter.group)
+  const streams = groups
     .flatMap((group) => partitionsOf(group, filter.status ?? 'open'))
     .flatMap((partition) => queryFor(partition, filter, walk) ?? [])
-    .map((query) => stage.stores.table.queryAll<IndexEntry>(query));
+    .map((query) => table.queryAll<IndexEntry>(query));
 
   const headOf = async (stream: AsyncGenerator<IndexEntry>): Promise<Head[]> => {
     const { done, value } = await stream.next();
@@ -47,7 +54,7 @@ export async function* walkTickets(stage: Stage, filter: TicketFilter, walk: Wal
   const heads = (await Promise.all(streams.map(headOf))).flat();
   while (heads.length > 0) {
     const first = heads.reduce((a, b) => (before(b.position, a.position) ? b : a));
-    if (after === undefined || before(after, first.position)) yield withoutChore(first.summary);
+    if (after === undefined || before(after, first.position)) yield toSummary(first.summary);
     heads.splice(heads.indexOf(first), 1, ...(await headOf(first.stream)));
   }
 }
@@ -75,15 +82,39 @@ function queryFor(partition: string, filter: TicketFilter, { order, after, step 
   };
 }
 
-export async function listTickets(stage: Stage, filter: TicketFilter = {}, page: object = {}): Promise<TicketPage> {
-  const { cursor, limit = 50 } = validate('The page', pageSchema, page);
-  // Twice a shard's even share, so that a second read is rare.
-  const walk: Walk = { order: 'newest', after: cursor, step: Math.ceil((2 * limit) / SHARDS) + 2 };
-  const tickets: TicketSummary[] = [];
-  for await (const ticket of walkTickets(stage, validate('The filter', filterSchema, filter), walk)) {
-    const last = tickets[limit - 1];
-    if (last) return { tickets, cursor: positionOf(last) };
-    tickets.push(ticket);
-  }
-  return { tickets };
+export async function newestOpenTicket(table: StateTable, group: string): Promise<TicketSummary | undefined> {
+  const pages = await Promise.all(
+    partitionsOf(group, 'open').map((partition) =>
+      table.query<IndexEntry>({
+        IndexName: 'byTime',
+        KeyConditionExpression: 'listPk = :pk',
+        values: { ':pk': partition },
+        ScanIndexForward: false,
+        Limit: 1,
+      }),
+    ),
+  );
+  const newest = pages.flatMap(({ items }) => items.map(({ summary }) => toSummary(summary)));
+  return newest.sort((a, b) => b.heldAt - a.heldAt)[0];
+}
+
+const SEARCH_INDEXES = {
+  key: { IndexName: 'byKey', KeyConditionExpression: 'keyPk = :pk' },
+  messageId: { IndexName: 'byMessageId', KeyConditionExpression: 'messageIdPk = :pk' },
+};
+
+/** A group's newest records, in any status, whose business key or message ID is exactly `text`. */
+export async function findTickets(
+  table: StateTable,
+  group: string,
+  field: keyof typeof SEARCH_INDEXES,
+  text: string,
+): Promise<TicketSummary[]> {
+  const { items } = await table.query<IndexEntry>({
+    ...SEARCH_INDEXES[field],
+    values: { ':pk': searchPartition(group, text) },
+    ScanIndexForward: false,
+    Limit: SEARCH_LIMIT,
+  });
+  return items.map(({ summary }) => toSummary(summary));
 }

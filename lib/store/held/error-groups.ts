@@ -1,36 +1,42 @@
-import { SHARDS } from '../store/due.ts';
-import type { HeldSummary } from '../store/held/held-item.ts';
-import type { Query } from '../store/state-table.ts';
-import { validate } from '../topology/validation.ts';
-import { filterSchema, ticketGroups } from './requests.ts';
-import type { Stage } from './stage.ts';
-import { COUNT_LIMIT, type IndexEntry, partitionsOf, withoutChore } from './ticket-index.ts';
-import type { Count, ErrorGroup, TicketFilter } from './types.ts';
+import type { HeldStatus } from '../../core/held.ts';
+import { SHARDS } from '../due.ts';
+import type { Query, StateTable } from '../state-table.ts';
+import { COUNT_LIMIT, type Count } from './held-count.ts';
+import type { HeldSummary } from './held-item.ts';
+import { type IndexEntry, partitionsOf, type TicketSummary, toSummary } from './ticket-index.ts';
+
+/** One group's tickets that have like errors. */
+export interface ErrorGroup extends Count {
+  group: string;
+  fingerprint: string;
+  pattern: string;
+  firstAt: number;
+  latest: TicketSummary;
+}
 
 const PAGE = 100;
 /** Bounds the work for one partition, however many tickets and errors it holds. */
 const PAGE_LIMIT = 30;
 
-export async function errorGroups(
-  stage: Stage,
-  filter: TicketFilter = {},
+export async function readErrorGroups(
+  table: StateTable,
+  groups: string[],
+  status: HeldStatus,
 ): Promise<{ errors: ErrorGroup[]; more: boolean }> {
-  const { group, status = 'open' } = validate('The filter', filterSchema, filter);
   const merged = new Map<string, ErrorGroup>();
   const add = (found: ErrorGroup): void => {
     const name = `${found.group}#${found.fingerprint}`;
     const known = merged.get(name);
     merged.set(name, known ? merge(known, found) : found);
   };
-  const partitions = ticketGroups(stage, group).flatMap((group) => partitionsOf(group, status));
-  const more = (await Promise.all(partitions.map((partition) => readErrors(stage, partition, add)))).includes(true);
+  const partitions = groups.flatMap((group) => partitionsOf(group, status));
+  const more = (await Promise.all(partitions.map((partition) => readErrors(table, partition, add)))).includes(true);
   const errors = [...merged.values()].map((error) => ({ ...error, capped: error.capped || more }));
   return { errors: errors.sort((a, b) => b.count - a.count || b.latest.heldAt - a.latest.heldAt), more };
 }
 
 /** Reads a page, counts the rest of the error that it ends in, and skips to the next. True if it stopped early. */
-async function readErrors(stage: Stage, partition: string, add: (found: ErrorGroup) => void): Promise<boolean> {
-  const { table } = stage.stores;
+async function readErrors(table: StateTable, partition: string, add: (found: ErrorGroup) => void): Promise<boolean> {
   let below = '~';
   for (let pages = 0; pages < PAGE_LIMIT; pages++) {
     const { items, after } = await table.query<IndexEntry>({
@@ -61,7 +67,7 @@ async function readErrors(stage: Stage, partition: string, add: (found: ErrorGro
 
 function errorOf(summary: HeldSummary, count: Count): ErrorGroup {
   const { group, fingerprint, pattern, heldAt } = summary;
-  return { group, fingerprint, pattern, ...count, firstAt: heldAt, latest: withoutChore(summary) };
+  return { group, fingerprint, pattern, ...count, firstAt: heldAt, latest: toSummary(summary) };
 }
 
 function merge(a: ErrorGroup, b: ErrorGroup): ErrorGroup {

@@ -1,18 +1,35 @@
 import { BatchGetItemCommand } from '@aws-sdk/client-dynamodb';
-import { type Marker, markerKey } from '../../core/marker.ts';
-import { toAttributes } from '../../store/marshalling.ts';
-import { toItem } from '../../store/state-table.ts';
-import type { Stores } from '../../store/stores.ts';
-import type { KeyScope } from './key-scope.ts';
+import type { Clock } from '../core/clock.ts';
+import { type Marker, markerKey, markerPartition } from '../core/marker.ts';
+import { toAttributes } from './marshalling.ts';
+import { type StateTable, toItem } from './state-table.ts';
+
+/** What a key is handled once in. */
+export interface MarkerScope {
+  group: string;
+  topic: string;
+  tag: string;
+}
 
 /** DynamoDB's limit. */
 const KEYS_PER_CALL = 100;
 const MAX_PAUSE_MS = 5_000;
 
+/** One key's markers, for every topic and tag. Strongly consistent. */
+export async function markersOfKey(table: StateTable, group: string, key: string): Promise<Marker[]> {
+  const { items } = await table.query<Marker>({
+    KeyConditionExpression: 'pk = :pk',
+    values: { ':pk': markerPartition(group, key) },
+    ConsistentRead: true,
+  });
+  return items;
+}
+
 /** The keys' markers, in their order. Strongly consistent. */
 export async function readMarkers(
-  { table, clock }: Stores,
-  { group, topic, tag }: KeyScope,
+  table: StateTable,
+  clock: Clock,
+  { group, topic, tag }: MarkerScope,
   keys: string[],
 ): Promise<(Marker | undefined)[]> {
   const itemKeys = keys.map((key) => markerKey(group, topic, tag, key));

@@ -1,0 +1,47 @@
+import { randomUUID } from 'node:crypto';
+import type { Selection, Skipped } from './ticket-selection.ts';
+
+export interface ReplayRequest {
+  selection: Selection;
+  /** The default is `group`. `topic` also publishes the message again, for every other subscriber. */
+  to?: 'group' | 'topic';
+  /** Stops after this many, oldest first. */
+  count?: number;
+  /** Tickets a second. The default is 50. */
+  rate?: number;
+  /** Includes the tickets that have a `risk`. */
+  confirmed?: boolean;
+}
+
+/** A replay of one or many tickets. It is stored, so any operator can see it and resume it. */
+export interface ReplayRun {
+  id: string;
+  by: string;
+  startedAt: number;
+  /** An unfinished run that has not been updated for a minute was interrupted. */
+  updatedAt: number;
+  request: ReplayRequest;
+  /** `waiting`: all are sent, and results are coming in. */
+  phase: 'sending' | 'waiting' | 'finished';
+  /** Sent is not resolved: `sent - resolved - reopened` have no known result yet. */
+  sent: number;
+  resolved: number;
+  reopened: number;
+  skipped: Skipped;
+}
+
+export function newRun(request: ReplayRequest, by: string, now: number): ReplayRun {
+  return {
+    // Sorts by time.
+    id: `${now.toString(36)}-${randomUUID().slice(0, 6)}`,
+    by,
+    startedAt: now,
+    updatedAt: now,
+    request,
+    phase: 'sending',
+    sent: 0,
+    resolved: 0,
+    reopened: 0,
+    skipped: {},
+  };
+}

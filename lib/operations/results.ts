@@ -1,0 +1,76 @@
+import type { Envelope } from '../core/envelope.ts';
+import type { Held } from '../core/held.ts';
+import type { Skipped } from '../core/ticket-selection.ts';
+import type { Count } from '../store/held/held-count.ts';
+import type { TicketSummary } from '../store/held/ticket-index.ts';
+
+export interface TicketPage {
+  tickets: TicketSummary[];
+  /** Present when there are more. */
+  cursor?: string;
+}
+
+export interface GroupStatus {
+  group: string;
+  state: 'running' | 'paused' | 'breaker-open';
+  /** Unless it runs: since when, why, and who paused it. */
+  since?: number;
+  reason?: string;
+  by?: string;
+}
+
+export interface GroupOverview extends GroupStatus {
+  topics: string[];
+  ordered: boolean;
+  /** SQS's estimates. `inFlight` includes messages that wait for a retry. */
+  backlog: number;
+  inFlight: number;
+  /** Dead letters that are not tickets yet. */
+  deadLetterQueue: number;
+  open: Count;
+  replaying: Count;
+  parked: Count;
+}
+
+/** Text if the bytes are UTF-8. */
+export type Body = { text: string } | { base64: string };
+
+export interface TicketDetail extends Omit<Held, 'envelope' | 'edited'> {
+  summary: TicketSummary;
+  message: Omit<Envelope, 'body'>;
+  body: Body;
+  editedBody?: Body;
+  /** Why a replay needs `confirmed`, if it does. */
+  risk?: string;
+  /** The first messages of its order key's line, in order, itself included. `holder` is on its way, ahead of them. */
+  line?: { orderKey: string; holder?: string; messages: TicketSummary[]; more: boolean };
+}
+
+export interface BulkResult {
+  changed: number;
+  skipped: Skipped;
+}
+
+export interface ReplayPlan {
+  /** How many would be sent, and the first ten of them. */
+  count: number;
+  sample: TicketSummary[];
+  skipped: Skipped;
+  /** How many of the skipped only lack `confirmed`. */
+  unconfirmed: number;
+  /** Selected groups that do not run, whose replays would wait. */
+  stopped: GroupStatus[];
+}
+
+export interface TraceEvent {
+  at: number;
+  group: string;
+  topic: string;
+  tag: string;
+  /** `born`, `bridged`, `attempt`, `running`, `waiting`, `given up`, `done`, or an action of a ticket's history. */
+  event: string;
+  detail?: string;
+  by?: string;
+  messageId?: string;
+  ticket?: string;
+}
