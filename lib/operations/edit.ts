@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { digestBytes } from '../core/digest.ts';
 import { MAX_BODY_BYTES } from '../core/envelope.ts';
-import { clip } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
-import { awaitsCompensation, type Held, OUTBOX_GROUP } from '../core/held.ts';
+import { type Held, OUTBOX_GROUP } from '../core/held.ts';
+import { withEdit } from '../core/ticket-actions.ts';
 import type { TicketRef } from '../core/ticket-selection.ts';
 import { readPayload, routeFor } from '../lambda/consumer/read-payload.ts';
 import { heldBodyKey } from '../store/held/held-store.ts';
@@ -12,7 +12,7 @@ import { bodySchema, groupNamed } from './requests.ts';
 import type { Body } from './results.ts';
 import { readTicket } from './show.ts';
 import type { Stage } from './stage.ts';
-import { act, INCOMPLETE, signed, unlessStatus } from './ticket-actions.ts';
+import { act } from './ticket-actions.ts';
 
 export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise<{ key: string }> {
   const { bodies } = stage.stores;
@@ -21,17 +21,15 @@ export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise
   const bytes = await bodies.read(validate('The body', bodySchema, body));
   if (bytes.length > MAX_BODY_BYTES) throw refuse(`The body has ${bytes.length} bytes, and the limit is 4 MiB.`);
   const reading = await readEdit(stage, held, bytes);
-  if ('refusal' in reading) throw refuse(reading.refusal);
+  if ('problem' in reading) throw refuse(reading.problem);
 
   // An object of its own, so that removing the edit before it cannot remove this one or the original.
   const stored = await bodies.store(bytes, heldBodyKey(held.group, held.id, randomUUID()));
   const edited = { body: stored, bodyDigest: digestBytes(bytes) };
-  const key = reading.key ? clip(reading.key, 256) : undefined;
   let replaced: Held['edited'];
-  const acted = await act(stage, held, (current) => {
+  const acted = await act(stage, held, (current, signature) => {
     replaced = current.edited;
-    const note = current.key !== undefined && current.key !== key ? `the key is now ${key}` : undefined;
-    return whyNotEditable(current) ?? signed(stage, { ...current, edited, key, early: undefined }, 'edited', note);
+    return withEdit(current, edited, reading.key, signature);
   });
   const unused = acted === 'changed' ? replaced : edited;
   if (unused) await bodies.remove(unused.body);
@@ -39,19 +37,14 @@ export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise
   return { key: reading.key };
 }
 
-function whyNotEditable(held: Held): string | undefined {
-  if (awaitsCompensation(held)) return 'Its compensation has yet to run, and needs the body that failed. Wait for it.';
-  return held.failure?.reason === 'incomplete' ? INCOMPLETE : unlessStatus(held, 'open');
-}
-
-async function readEdit(stage: Stage, held: Held, bytes: Uint8Array): Promise<{ key: string } | { refusal: string }> {
+async function readEdit(stage: Stage, held: Held, bytes: Uint8Array): Promise<{ key: string } | { problem: string }> {
   // No schema is known for a message that is published.
   if (held.group === OUTBOX_GROUP) return { key: held.key ?? '' };
   const { file } = groupNamed(stage, held.group);
   const { envelope } = held;
   const consumer = stage.consumers.find(({ consumer }) => consumer.options.group === held.group)?.consumer;
   const route = consumer && routeFor(consumer, envelope.tag);
-  if (!route) return { refusal: `${file} has no route for the tag "${envelope.tag}" to check the body. Add one.` };
+  if (!route) return { problem: `${file} has no route for the tag "${envelope.tag}" to check the body. Add one.` };
   const reading = await readPayload(consumer, route, { ...envelope, damage: undefined }, bytes);
-  return 'unreadable' in reading ? { refusal: reading.unreadable.message } : reading;
+  return 'unreadable' in reading ? { problem: reading.unreadable.message } : reading;
 }
