@@ -19,6 +19,8 @@ export interface HistoryEntry {
   by?: string;
   action: string;
   note?: string;
+  /** On `replayed`: the ID of the run that sent it. */
+  run?: string;
 }
 
 /** What a message that came early waits for. */

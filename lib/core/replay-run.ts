@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { Held, HistoryEntry } from './held.ts';
 import type { Selection, Skipped } from './ticket-selection.ts';
 
 export interface ReplayRequest {
@@ -45,3 +46,15 @@ export function newRun(request: ReplayRequest, by: string, now: number): ReplayR
     skipped: {},
   };
 }
+
+/** How the run's replay of a ticket ended, whatever became of the ticket afterwards. */
+export function replayResult({ status, history }: Held, runId: string): 'resolved' | 'reopened' | undefined {
+  const sentAt = history.findLastIndex((entry) => entry.action === 'replayed' && runOf(entry) === runId);
+  const failed = history.slice(sentAt + 1).some(({ action }) => action === 'reopened' || action === 'replayed');
+  if (failed) return 'reopened';
+  if (status === 'replaying') return undefined;
+  return status === 'resolved' ? 'resolved' : 'reopened';
+}
+
+/** The first release stored the run's ID only as the note's last word. */
+const runOf = ({ run, note }: HistoryEntry): string | undefined => run ?? note?.split(' ').at(-1);

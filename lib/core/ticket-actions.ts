@@ -77,7 +77,7 @@ export function replayed(held: Held, { runId, judged, to, confirmed }: Replay, s
   return (
     unlessStatus(held, 'open') ??
     unlessSame(held, judged) ??
-    recorded({ ...held, status: 'replaying', replay }, { ...signature, action: 'replayed', note })
+    recorded({ ...held, status: 'replaying', replay }, { ...signature, action: 'replayed', note, run: runId })
   );
 }
 

@@ -1,7 +1,7 @@
 import { SECOND_MS } from '../core/duration.ts';
 import type { ReplayRun } from '../core/replay-run.ts';
+import { replayResult } from '../core/replay-run.ts';
 import type { TicketRef } from '../core/ticket-selection.ts';
-import { replayResult } from './replay-rules.ts';
 import { inBatches } from './selection.ts';
 import type { Stage } from './stage.ts';
 

@@ -43,12 +43,3 @@ function replayRisk(held: Held, { group, marker, now, to }: ReplayContext): stri
   if (due || marker?.compensation) return 'Its compensation is due or has begun.';
   return old && !own ? `${age} and has none, so its key may have been handled and forgotten.` : undefined;
 }
-
-/** How the run's replay of a ticket ended, whatever became of the ticket afterwards. */
-export function replayResult({ status, history }: Held, runId: string): 'resolved' | 'reopened' | undefined {
-  const sentAt = history.findLastIndex(({ action, note }) => action === 'replayed' && note?.includes(runId));
-  const failed = history.slice(sentAt + 1).some(({ action }) => action === 'reopened' || action === 'replayed');
-  if (failed) return 'reopened';
-  if (status === 'replaying') return undefined;
-  return status === 'resolved' ? 'resolved' : 'reopened';
-}
