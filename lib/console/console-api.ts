@@ -1,8 +1,8 @@
-import { OUTBOX_GROUP } from '../core/held.ts';
 import type { ReplayRequest } from '../core/replay-run.ts';
 import type { Operations } from '../operations/operations.ts';
 import type { GroupOverview } from '../operations/results.ts';
 import type { Stage } from '../operations/stage.ts';
+import { ownerNamed } from '../operations/ticket-owner.ts';
 import { type Arrivals, type BacklogSample, bucketArrivals, withSample } from './charts.ts';
 import type { ReplayRunner, WatchedRun } from './replay-runner.ts';
 
@@ -40,7 +40,7 @@ export function createConsoleApi(stage: Stage, operations: Operations, runner: R
           backlog: group.backlog + group.inFlight,
         });
         backlogs.set(group.group, samples);
-        return { ...group, backlogs: samples, pausable: group.group !== OUTBOX_GROUP };
+        return { ...group, backlogs: samples, pausable: ownerNamed(stage, group.group).group !== undefined };
       });
 
       return { name: stage.topology.prefix, operator: stage.operator, now, groups };

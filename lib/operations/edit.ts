@@ -2,17 +2,17 @@ import { randomUUID } from 'node:crypto';
 import { digestBytes } from '../core/digest.ts';
 import { MAX_BODY_BYTES } from '../core/envelope.ts';
 import { InputError } from '../core/errors.ts';
-import { type Held, OUTBOX_GROUP } from '../core/held.ts';
+import type { Held } from '../core/held.ts';
 import { withEdit } from '../core/ticket-actions.ts';
 import type { TicketRef } from '../core/ticket-selection.ts';
-import { readPayload, routeFor } from '../lambda/consumer/read-payload.ts';
 import { heldBodyKey } from '../store/held/held-store.ts';
 import { validate } from '../topology/validation.ts';
-import { bodySchema, groupNamed } from './requests.ts';
+import { bodySchema } from './requests.ts';
 import type { Body } from './results.ts';
 import { readTicket } from './show.ts';
 import type { Stage } from './stage.ts';
 import { act } from './ticket-actions.ts';
+import { ownerNamed } from './ticket-owner.ts';
 
 export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise<{ key: string }> {
   const { bodies } = stage.stores;
@@ -20,7 +20,7 @@ export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise
   const refuse = (cause: string): InputError => new InputError(`Ticket ${held.id} was not edited. ${cause}`);
   const bytes = await bodies.read(validate('The body', bodySchema, body));
   if (bytes.length > MAX_BODY_BYTES) throw refuse(`The body has ${bytes.length} bytes, and the limit is 4 MiB.`);
-  const reading = await readEdit(stage, held, bytes);
+  const reading = await ownerNamed(stage, held.group).readEdit(held, bytes);
   if ('problem' in reading) throw refuse(reading.problem);
 
   // An object of its own, so that removing the edit before it cannot remove this one or the original.
@@ -35,16 +35,4 @@ export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise
   if (unused) await bodies.remove(unused.body);
   if (typeof acted === 'object') throw refuse(acted.skipped);
   return { key: reading.key };
-}
-
-async function readEdit(stage: Stage, held: Held, bytes: Uint8Array): Promise<{ key: string } | { problem: string }> {
-  // No schema is known for a message that is published.
-  if (held.group === OUTBOX_GROUP) return { key: held.key ?? '' };
-  const { file } = groupNamed(stage, held.group);
-  const { envelope } = held;
-  const consumer = stage.consumers.find(({ consumer }) => consumer.options.group === held.group)?.consumer;
-  const route = consumer && routeFor(consumer, envelope.tag);
-  if (!route) return { problem: `${file} has no route for the tag "${envelope.tag}" to check the body. Add one.` };
-  const reading = await readPayload(consumer, route, { ...envelope, damage: undefined }, bytes);
-  return 'unreadable' in reading ? { problem: reading.unreadable.message } : reading;
 }

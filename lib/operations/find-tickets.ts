@@ -11,9 +11,10 @@ import {
   walkTickets,
 } from '../store/held/ticket-index.ts';
 import { validate } from '../topology/validation.ts';
-import { filterSchema, pageSchema, ticketGroups, ticketId } from './requests.ts';
+import { filterSchema, pageSchema, ticketId } from './requests.ts';
 import type { TicketPage } from './results.ts';
 import type { Stage } from './stage.ts';
+import { ownerNames } from './ticket-owner.ts';
 
 export async function listTickets(stage: Stage, given: TicketFilter = {}, page: object = {}): Promise<TicketPage> {
   const { cursor, limit = 50 } = validate('The page', pageSchema, page);
@@ -21,7 +22,7 @@ export async function listTickets(stage: Stage, given: TicketFilter = {}, page: 
   // Twice a shard's even share, so that a second read is rare.
   const walk: Walk = { order: 'newest', after: cursor, step: Math.ceil((2 * limit) / SHARDS) + 2 };
   const tickets: TicketSummary[] = [];
-  for await (const ticket of walkTickets(stage.stores.table, ticketGroups(stage, filter.group), filter, walk)) {
+  for await (const ticket of walkTickets(stage.stores.table, ownerNames(stage, filter.group), filter, walk)) {
     const last = tickets[limit - 1];
     if (last) return { tickets, cursor: positionOf(last) };
     tickets.push(ticket);
@@ -34,7 +35,7 @@ export async function errorGroups(
   filter: TicketFilter = {},
 ): Promise<{ errors: ErrorGroup[]; more: boolean }> {
   const { group, status = 'open' } = validate('The filter', filterSchema, filter);
-  return readErrorGroups(stage.stores.table, ticketGroups(stage, group), status);
+  return readErrorGroups(stage.stores.table, ownerNames(stage, group), status);
 }
 
 export async function search(stage: Stage, text: string, name?: string): Promise<TicketSummary[]> {
@@ -42,7 +43,7 @@ export async function search(stage: Stage, text: string, name?: string): Promise
     const held = ticketId.safeParse(text).success ? await stage.stores.held.get(group, text) : undefined;
     return held ? [summaryOf(held)] : [];
   };
-  const searches = ticketGroups(stage, name).flatMap((group) => [
+  const searches = ownerNames(stage, name).flatMap((group) => [
     findTickets(stage.stores.table, group, 'key', text),
     findTickets(stage.stores.table, group, 'messageId', text),
     byId(group),

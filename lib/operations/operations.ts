@@ -32,7 +32,7 @@ import { trace } from './trace.ts';
  * lag by a moment; `show` and every action read the record itself.
  */
 export interface Operations {
-  /** Every group, and then `@outbox` while it has tickets: messages that the broker refused to take. */
+  /** Every group, and then the outbox while it has tickets: messages that the broker refused to take. */
   overview(): Promise<GroupOverview[]>;
   /** Largest first. `more`: there are too many different errors to show them all. */
   errors(filter?: Pick<TicketFilter, 'group' | 'status'>): Promise<{ errors: ErrorGroup[]; more: boolean }>;

@@ -2,24 +2,30 @@ import { QueueDoesNotExist } from '@aws-sdk/client-sqs';
 import { type InTurn, takeTurns } from '../aws/take-turns.ts';
 import { InputError } from '../core/errors.ts';
 import type { HeldStatus } from '../core/held.ts';
-import { OUTBOX_GROUP } from '../core/held.ts';
 import type { Count } from '../store/held/held-count.ts';
 import { COUNT_LIMIT, countHeld } from '../store/held/held-count.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
 import { groupStatus } from './group-control.ts';
 import type { GroupOverview } from './results.ts';
 import type { Stage } from './stage.ts';
+import { allOwners } from './ticket-owner.ts';
 
 const NO_QUEUE = { state: 'running', ordered: false, backlog: 0, inFlight: 0, deadLetterQueue: 0 } as const;
 
 export async function overview(stage: Stage): Promise<GroupOverview[]> {
   const inTurn = takeTurns();
-  const [outbox, ...groups] = await Promise.all([
-    countsOf(stage, OUTBOX_GROUP),
-    ...stage.topology.groups.map((group) => overviewOf(stage, group, inTurn)),
-  ]);
-  const refused = outbox.open.count + outbox.replaying.count > 0;
-  return refused ? [...groups, { group: OUTBOX_GROUP, topics: [], ...NO_QUEUE, ...outbox }] : groups;
+  const rows = allOwners(stage).map(({ name, group }) =>
+    group ? overviewOf(stage, group, inTurn) : ticketsOnly(stage, name),
+  );
+  return (await Promise.all(rows)).flatMap((row) => row ?? []);
+}
+
+/** An owner without queues is shown only while it has tickets. */
+async function ticketsOnly(stage: Stage, name: string): Promise<GroupOverview | undefined> {
+  const counts = await countsOf(stage, name);
+  return counts.open.count + counts.replaying.count > 0
+    ? { group: name, topics: [], ...NO_QUEUE, ...counts }
+    : undefined;
 }
 
 async function overviewOf(stage: Stage, group: GroupTopology, inTurn: InTurn): Promise<GroupOverview> {

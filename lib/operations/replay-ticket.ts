@@ -1,17 +1,13 @@
 import type { Held } from '../core/held.ts';
-import { OUTBOX_GROUP } from '../core/held.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
 import type { ReplayRun } from '../core/replay-run.ts';
 import { type Replay, replayed, unlessRepeatable, unlessStatus } from '../core/ticket-actions.ts';
 import type { TicketRef } from '../core/ticket-selection.ts';
-import { createOutbox } from '../store/outbox/outbox.ts';
 import { hasReceipt, receiptWrite } from '../store/replays.ts';
-import type { Write } from '../store/writer.ts';
-import { riskOf } from './replay-rules.ts';
-import { topicCopy } from './republish.ts';
 import { GONE, leftSelection } from './selection.ts';
 import type { Stage } from './stage.ts';
 import { type Acted, act } from './ticket-actions.ts';
+import { ownerNamed } from './ticket-owner.ts';
 
 type Run = Pick<ReplayRun, 'request' | 'startedAt'>;
 
@@ -33,9 +29,10 @@ export async function judge(stage: Stage, { request, startedAt }: Run, { group, 
   // Another operator has just tried it, or it was parked behind a ticket that this run resolved.
   if ('filter' in selection && (held.failure?.at ?? 0) > startedAt)
     return { skipped: 'It failed after this replay began.' };
-  const copy = to === 'topic' && group !== OUTBOX_GROUP ? await topicCopy(stage, held) : undefined;
+  const owner = ownerNamed(stage, group);
+  const copy = to === 'topic' ? await owner.topicCopy(held) : undefined;
   if (typeof copy === 'string') return { skipped: copy };
-  const risk = confirmed ? undefined : await riskOf(stage, held, to);
+  const risk = confirmed ? undefined : await owner.riskOf(held, to);
   return risk ? { skipped: `${risk} Confirm to replay it.`, unconfirmed: true } : { held, copy };
 }
 
@@ -48,15 +45,8 @@ export async function replayTicket(stage: Stage, run: ReplayRun, ticket: TicketR
 
 async function send(stage: Stage, run: ReplayRun, { held: judged, copy }: Replayable): Promise<Acted> {
   const { confirmed = false } = run.request;
-  const publishing = await outboxWrites(stage, { held: judged, copy });
+  const publishing = await ownerNamed(stage, judged.group).replayWrites(judged, copy);
   const replay: Replay = { runId: run.id, judged, to: publishing.length > 0 ? 'topic' : 'group', confirmed };
   const also = [receiptWrite(stage.stores.table, run, judged), ...publishing];
   return act(stage, judged, (held, signature) => replayed(held, replay, signature), also);
-}
-
-/** The relay does the sending, so an operator needs no path to the broker. */
-async function outboxWrites({ stores }: Stage, { held, copy }: Replayable): Promise<Write[]> {
-  const outbox = createOutbox(stores);
-  if (held.group === OUTBOX_GROUP) return outbox.replayWrites(held);
-  return copy ? (await outbox.prepare([copy], { source: 'replay', site: held.envelope.site })).writes : [];
 }

@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import { InputError } from '../core/errors.ts';
-import { OUTBOX_GROUP } from '../core/held.ts';
 import { POSITION_PATTERN } from '../store/held/ticket-index.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
 import { options } from '../topology/validation.ts';
@@ -53,10 +52,4 @@ export function groupNamed({ topology }: Stage, name: string): GroupTopology {
   if (found) return found;
   const known = topology.groups.map(({ group }) => group).join(', ');
   throw new InputError(`${topology.prefix} has no group "${name}". Use ${known}.`);
-}
-
-/** The named group, or all that can have tickets. The outbox counts as one. */
-export function ticketGroups(stage: Stage, name?: string): string[] {
-  if (name === undefined) return [...stage.topology.groups.map(({ group }) => group), OUTBOX_GROUP];
-  return [name === OUTBOX_GROUP ? name : groupNamed(stage, name).group];
 }

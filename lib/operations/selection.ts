@@ -2,8 +2,8 @@ import type { Held } from '../core/held.ts';
 import type { Selection, Skipped, TicketRef } from '../core/ticket-selection.ts';
 import { sortable } from '../store/held/held-item.ts';
 import { positionOf, summaryOf, walkTickets } from '../store/held/ticket-index.ts';
-import { ticketGroups } from './requests.ts';
 import type { Stage } from './stage.ts';
+import { ownerNames } from './ticket-owner.ts';
 
 export interface Selected extends TicketRef {
   /** Where a walk goes on after this ticket. */
@@ -18,7 +18,7 @@ const REASON_LIMIT = 20;
 export const GONE = 'It does not exist.';
 
 export function refuseUnknownGroups(stage: Stage, selection: Selection): void {
-  for (const { group } of 'filter' in selection ? [selection.filter] : selection.tickets) ticketGroups(stage, group);
+  for (const { group } of 'filter' in selection ? [selection.filter] : selection.tickets) ownerNames(stage, group);
 }
 
 /** A filter's tickets oldest first, or the named ones in their order and once each. */
@@ -26,7 +26,7 @@ export async function* selected(stage: Stage, selection: Selection, after?: stri
   refuseUnknownGroups(stage, selection);
   if ('filter' in selection) {
     const { filter } = selection;
-    const groups = ticketGroups(stage, filter.group);
+    const groups = ownerNames(stage, filter.group);
     for await (const ticket of walkTickets(stage.stores.table, groups, filter, { order: 'oldest', after, step: 100 })) {
       yield { group: ticket.group, id: ticket.id, position: positionOf(ticket) };
     }

@@ -5,11 +5,11 @@ import { type Held, isClosed } from '../core/held.ts';
 import type { TicketRef } from '../core/ticket-selection.ts';
 import { summaryOf } from '../store/held/ticket-index.ts';
 import { validate } from '../topology/validation.ts';
-import { riskOf } from './replay-rules.ts';
 import { ticketSchema } from './requests.ts';
 import type { Body, TicketDetail } from './results.ts';
 import { refuseUnknownGroups } from './selection.ts';
 import type { Stage } from './stage.ts';
+import { ownerNamed } from './ticket-owner.ts';
 
 const LINE_LIMIT = 50;
 
@@ -34,7 +34,7 @@ export async function show(stage: Stage, ticket: TicketRef): Promise<TicketDetai
   const [body, editedBody, risk, line] = await Promise.all([
     readBody(stage, original),
     edited && readBody(stage, edited.body),
-    held.failure && !isClosed(held) ? riskOf(stage, held) : undefined,
+    held.failure && !isClosed(held) ? ownerNamed(stage, held.group).riskOf(held) : undefined,
     lineOf(stage, held),
   ]);
 

@@ -1,4 +1,4 @@
-import { type Held, OUTBOX_GROUP } from '../core/held.ts';
+import type { Held } from '../core/held.ts';
 import {
   type AfterAction,
   annotated,
@@ -12,11 +12,12 @@ import type { Nudge } from '../store/due.ts';
 import { nudgeFor } from '../store/held/held-item.ts';
 import type { Write } from '../store/writer.ts';
 import { validate } from '../topology/validation.ts';
-import { groupNamed, noteSchema, selectionSchema } from './requests.ts';
+import { noteSchema, selectionSchema } from './requests.ts';
 import type { BulkResult } from './results.ts';
 import { allEnded, asOf, countSkip, GONE, inBatches, leftSelection, selected } from './selection.ts';
 import { readTicket } from './show.ts';
 import type { Stage } from './stage.ts';
+import { ownerNamed } from './ticket-owner.ts';
 
 type Action = (held: Held, signature: Signature) => AfterAction;
 
@@ -37,8 +38,7 @@ export async function act(stage: Stage, { group, id }: TicketRef, action: Action
   };
   const { result } = await stage.stores.held.update(group, id, change, also);
   if (result !== 'written') return result === 'vetoed' ? result : { skipped };
-  // An outbox ticket has no queue: the relay learns of it from the table's stream.
-  if (nudge && group !== OUTBOX_GROUP) await stage.stores.queues(groupNamed(stage, group)).nudge(nudge);
+  if (nudge) await ownerNamed(stage, group).nudge(nudge);
   return 'changed';
 }
 

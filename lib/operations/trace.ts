@@ -4,9 +4,9 @@ import { type Marker, ticketsOf, untilOf } from '../core/marker.ts';
 import type { Attempt } from '../core/queue-message.ts';
 import { findTickets } from '../store/held/ticket-index.ts';
 import { markersOfKey } from '../store/marker-search.ts';
-import { ticketGroups } from './requests.ts';
 import type { TraceEvent } from './results.ts';
 import type { Stage } from './stage.ts';
+import { ownerNames } from './ticket-owner.ts';
 
 type Happening = Omit<TraceEvent, 'group' | 'topic' | 'tag'>;
 
@@ -23,7 +23,7 @@ const RANKS: Record<string, number> = {
 };
 
 export async function trace(stage: Stage, key: string): Promise<TraceEvent[]> {
-  const events = await Promise.all(ticketGroups(stage).map((group) => traceGroup(stage, group, key)));
+  const events = await Promise.all(ownerNames(stage).map((group) => traceGroup(stage, group, key)));
   return events.flat().sort((a, b) => a.at - b.at || (RANKS[a.event] ?? 0) - (RANKS[b.event] ?? 0));
 }
 

@@ -1,9 +1,9 @@
 import { formatSeconds } from '../../core/duration.ts';
-import { OUTBOX_GROUP } from '../../core/held.ts';
 import { createEvidenceFinder, type Evidence, SEARCHES } from '../../lambda/notifier/evidence.ts';
 import { type AlarmName, alarmRule } from '../../topology/monitoring-settings.ts';
 import type { GroupOverview } from '../results.ts';
 import type { Stage } from '../stage.ts';
+import { ownerNamed } from '../ticket-owner.ts';
 import { deadLettersOf, type Snapshot, viewOf } from './snapshot.ts';
 
 /** Something that needs a person. */
@@ -31,7 +31,7 @@ export async function findingsOf(stage: Stage, snapshot: Snapshot): Promise<Find
     if (deadLettersOf(row) === 0) return found;
     const title = `${deadLettersOf(row)}${row.open.capped ? ' or more' : ''} given up`;
     const evidence = await findEvidence({ group, evidence: { tickets: group } }, now);
-    const kind = group === OUTBOX_GROUP ? 'outboxTickets' : 'openTickets';
+    const kind = ownerNamed(stage, group).alarm;
     return [...found, { kind, group, title, ...evidence, next: ['dlq', 'list', '--group', group] }];
   }
 

@@ -1,11 +1,9 @@
 import { formatSeconds, SECOND_MS } from '../core/duration.ts';
 import type { Held } from '../core/held.ts';
-import { OUTBOX_GROUP } from '../core/held.ts';
 import { isExpired, type Marker } from '../core/marker.ts';
 import type { ReplayRequest } from '../core/replay-run.ts';
 import { deadLetterTopic } from '../rocketmq/dead-letters.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
-import { groupNamed } from './requests.ts';
 import type { Stage } from './stage.ts';
 
 interface ReplayContext {
@@ -16,14 +14,17 @@ interface ReplayContext {
   to?: ReplayRequest['to'];
 }
 
-export async function riskOf(stage: Stage, held: Held, to?: ReplayRequest['to']): Promise<string | undefined> {
-  // The broker refused it, so nobody has handled it.
-  if (held.group === OUTBOX_GROUP) return undefined;
-  const { table, clock } = stage.stores;
+export async function riskOf(
+  { stores }: Stage,
+  group: GroupTopology,
+  held: Held,
+  to?: ReplayRequest['to'],
+): Promise<string | undefined> {
+  const { table, clock } = stores;
   const found = held.failure?.marker && (await table.get<Marker>(held.failure.marker));
   const now = clock.now();
   const marker = found && !isExpired(found, now) ? found : undefined;
-  return replayRisk(held, { group: groupNamed(stage, held.group), marker, now, to });
+  return replayRisk(held, { group, marker, now, to });
 }
 
 /** Why a replay could do something twice, or undo a compensation, and so takes an operator's word. */
