@@ -53,7 +53,7 @@ export function apiRoutes(api: ConsoleApi): Hono {
 
 async function streamed(c: Context, pieces: AsyncIterable<string>): Promise<Response> {
   const file = Readable.from(pieces, { objectMode: false });
-  // Until the first piece, a refusal can still be an answer. A later failure cuts the connection.
+  // Until the first piece, an error can still be sent as the answer. A later one cuts the connection.
   await once(file, 'readable');
   return c.body(Readable.toWeb(file) as ReadableStream, 200, { 'Content-Type': 'text/plain; charset=utf-8' });
 }

@@ -3,7 +3,7 @@ import type { Channel } from '../../topology/monitoring-settings.ts';
 import { CHANNEL_REQUESTS, type ChannelRequest, type Post } from './channel-request.ts';
 
 /** `problem` is made only of our words and of codes, since a service's own text may repeat the URL. */
-export interface Refusal {
+export interface Undelivered {
   problem: string;
   /** Another try at once would only add to a rate limit. */
   limited?: boolean;
@@ -15,14 +15,19 @@ const RETRY_MS = 2_000;
 const RATE_LIMIT_CODES = [130101, 410100, 45009];
 
 /** Tries twice, the second time with the secrets read afresh. Undefined means that the channel has the post. */
-export async function deliver(platform: Platform, channel: Channel, post: Post): Promise<Refusal | undefined> {
-  const refusal = await attempt(platform, channel, post, false);
-  if (!refusal || refusal.limited) return refusal;
+export async function deliver(platform: Platform, channel: Channel, post: Post): Promise<Undelivered | undefined> {
+  const undelivered = await attempt(platform, channel, post, false);
+  if (!undelivered || undelivered.limited) return undelivered;
   await platform.clock.sleep(RETRY_MS);
   return attempt(platform, channel, post, true);
 }
 
-async function attempt(platform: Platform, channel: Channel, post: Post, fresh: boolean): Promise<Refusal | undefined> {
+async function attempt(
+  platform: Platform,
+  channel: Channel,
+  post: Post,
+  fresh: boolean,
+): Promise<Undelivered | undefined> {
   const { type, urlSecret, signingSecret } = channel;
   const read = async (id: string): Promise<string> => (await platform.readSecret(id, { fresh })).trim();
   const secrets = await Promise.all([read(urlSecret), signingSecret && read(signingSecret)]).catch(
@@ -38,7 +43,7 @@ async function attempt(platform: Platform, channel: Channel, post: Post, fresh: 
   return send(type, request).catch((error) => ({ problem: `No answer: ${error.cause?.code ?? error.name}.` }));
 }
 
-async function send(type: Channel['type'], { url, body, headers }: ChannelRequest): Promise<Refusal | undefined> {
+async function send(type: Channel['type'], { url, body, headers }: ChannelRequest): Promise<Undelivered | undefined> {
   const response = await fetch(url, {
     method: 'POST',
     headers: { 'content-type': 'application/json; charset=utf-8', ...headers },

@@ -53,13 +53,18 @@ export function createNotifierHandler(
         .map(([first]) => addEvidence(first)),
     );
     const id = digest(Records.map(({ messageId }) => messageId).sort());
-    const refusal = await deliver(platform, channel, { id, stack: prefix, text: alertText(topology, alerts), alerts });
+    const undelivered = await deliver(platform, channel, {
+      id,
+      stack: prefix,
+      text: alertText(topology, alerts),
+      alerts,
+    });
     await platform.clock.sleep(REST_MS);
-    if (!refusal) {
+    if (!undelivered) {
       log.info('Alerts sent', { channel: name, alerts: alerts.length });
       return { batchItemFailures: [] };
     }
-    const error = { name: 'Undelivered', message: `Channel ${name}: ${refusal.problem}` };
+    const error = { name: 'Undelivered', message: `Channel ${name}: ${undelivered.problem}` };
     log.error('Alerts were not delivered, and will be sent again', { channel: name, alerts: alerts.length, error });
     return { batchItemFailures: Records.map(({ messageId }) => ({ itemIdentifier: messageId })) };
   };
