@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, test } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import type { AwsClientConfig } from '../../lib/aws/platform.ts';
 import { type EmbeddedAws, startEmbeddedAws } from '../../lib/local/aws/embedded-aws.ts';
 import { createVirtualClock } from '../../lib/local/virtual-clock.ts';
@@ -12,8 +12,8 @@ export interface BackEnd {
   stop(): Promise<void>;
 }
 
-/** The tests that an independent back end fails, each with the way in which it departs from AWS's documentation. */
-export type Differences = Record<string, string>;
+/** Where an independent back end departs from AWS's documentation: by the name of a comparison, what it gives instead. */
+export type Differences = Record<string, { because: string; gives: unknown }>;
 
 export const TRANSPORTS = ['in process', 'over HTTP'] as const;
 
@@ -32,20 +32,33 @@ export function inRealTime({ aws, stop }: Pick<BackEnd, 'aws' | 'stop'>): BackEn
   return { aws, stop, now: Date.now, pass: (seconds) => sleep(seconds * 1_000 + 300) };
 }
 
-/** Runs a back end for the suite, and returns its `test`. A listed difference must fail, so the list stays true. */
-export function contractTests<Started extends BackEnd>(
+/** A test of what `observe` gives: the documented result, or exactly the one that the back end's differences list. */
+type Compare = (name: string, documented: unknown, observe: () => Promise<unknown>) => void;
+
+/** Runs a back end for the suite. */
+export function useBackEnd<Started extends BackEnd>(
   start: () => Promise<Started>,
   differences: Differences,
   prepare: (backEnd: Started) => unknown,
-): (name: string, body: () => Promise<void>) => void {
+): { compare: Compare } {
+  const compared: string[] = [];
   let backEnd: Started | undefined;
   beforeAll(async () => {
     backEnd = await start();
     await prepare(backEnd);
+    const strays = Object.keys(differences).filter((name) => !compared.includes(name));
+    expect(strays, 'Differences that name no comparison').toEqual([]);
   });
   afterAll(() => backEnd?.stop());
-  return (name, body) =>
-    differences[name] ? test.fails(`differs: ${name} (${differences[name]})`, body) : test(name, body);
+  return {
+    compare(name, documented, observe) {
+      compared.push(name);
+      const difference = differences[name];
+      test(difference ? `differs: ${name} (${difference.because})` : name, async () => {
+        expect(await observe()).toEqual(difference ? difference.gives : documented);
+      });
+    },
+  };
 }
 
 /** The name of the error that a call ends in. */

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { DynamoDB, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
 import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
-import { expect } from 'vitest';
-import { type BackEnd, contractTests, type Differences, refusal } from './aws-back-end.ts';
+import { expect, test } from 'vitest';
+import { type BackEnd, type Differences, refusal, useBackEnd } from './aws-back-end.ts';
 
 const TableName = 'contract';
 const KB = 1_024;
@@ -25,7 +25,7 @@ const count = (outcomes, name) => outcomes.filter((outcome) => outcome === name)
 
 export function dynamoDbContract(start: () => Promise<BackEnd>, differences: Differences = {}): void {
   let db: DynamoDB;
-  const test = contractTests(start, differences, async ({ aws }) => {
+  const { compare } = useBackEnd(start, differences, async ({ aws }) => {
     db = new DynamoDB({ ...aws, maxAttempts: 1 });
     const types = Object.entries({ pk: 'S', sk: 'S', list: 'S', due: 'N' } as const);
     const Projection = { ProjectionType: 'INCLUDE' as const, NonKeyAttributes: ['summary'] };
@@ -288,9 +288,10 @@ export function dynamoDbContract(start: () => Promise<BackEnd>, differences: Dif
     expect(await refusal(put('index-key', { list: '', due: 1 }))).toBe(INVALID);
   });
 
-  test("an index's key has at most 2,048 bytes", async () => {
-    expect(await refusal(put('index-key', { list: '中'.repeat(683), due: 1 }))).toBe(INVALID);
-  });
+  compare("an index's key has at most 2,048 bytes", { put: INVALID, storedBytes: 0 }, async () => ({
+    put: await refusal(put('long-index-key', { list: '中'.repeat(683), due: 1 })),
+    storedBytes: Buffer.byteLength((await get('long-index-key'))?.list ?? ''),
+  }));
 
   test('a table that does not exist is named as the cause', async () => {
     const stray = { ...item('x'), TableName: 'missing' };

@@ -4,7 +4,10 @@ import { inRealTime } from './aws-back-end.ts';
 import { dynamoDbContract } from './dynamodb-contract.ts';
 
 const DIFFERENCES = {
-  "an index's key has at most 2,048 bytes": 'it stores the item',
+  "an index's key has at most 2,048 bytes": {
+    because: 'it stores the item',
+    gives: { put: 'accepted', storedBytes: 2_049 },
+  },
 };
 
 describe('dynoxide', () => dynamoDbContract(async () => inRealTime(await startDynoxide()), DIFFERENCES));

@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Lambda } from '@aws-sdk/client-lambda';
 import { SQS } from '@aws-sdk/client-sqs';
-import { afterAll, expect } from 'vitest';
-import { type BackEnd, contractTests, type Differences, refusal } from './aws-back-end.ts';
+import { afterAll, expect, test } from 'vitest';
+import { type BackEnd, type Differences, refusal, useBackEnd } from './aws-back-end.ts';
 import { openRedrivenQueue } from './sqs-contract.ts';
 
 export const FUNCTION = {
@@ -14,6 +14,9 @@ export const FUNCTION = {
   timeout: 3,
   file: fileURLToPath(new URL('lambda-function.cjs', import.meta.url)),
 };
+
+export const BATCH_DELETED = { delivered: ['a', 'b'], dead: [] };
+export const BATCH_FAILED = { delivered: ['a', 'a', 'b', 'b'], dead: ['a', 'b'] };
 
 /** Has FUNCTION, and delivers while time passes. */
 export interface LambdaBackEnd extends BackEnd {
@@ -25,7 +28,7 @@ export function lambdaContract(start: () => Promise<LambdaBackEnd>, differences:
   let sqs: SQS;
   let lambda: Lambda;
   let folder: string;
-  const test = contractTests(start, differences, (started) => {
+  const { compare } = useBackEnd(start, differences, (started) => {
     backEnd = started;
     sqs = new SQS(started.aws);
     lambda = new Lambda(started.aws);
@@ -101,20 +104,24 @@ export function lambdaContract(start: () => Promise<LambdaBackEnd>, differences:
     }
   });
 
-  test('a null list of failures deletes the whole batch', async () => {
-    expect((await run([{ name: 'a', respond: { batchItemFailures: null } }])).dead).toEqual([]);
-  });
+  /** The fate of a batch of `a` and `b` to which the function always responds so. */
+  async function answered(respond) {
+    const { batches, dead } = await run([{ name: 'a', respond }, { name: 'b' }]);
+    return { delivered: batches.flat().sort(), dead };
+  }
+
+  compare('a null list of failures deletes the whole batch', BATCH_DELETED, () =>
+    answered({ batchItemFailures: null }),
+  );
 
   test('a throw fails the whole batch', async () => {
     expect((await run([{ name: 'a' }, { name: 'throw' }])).dead).toEqual(['a', 'throw']);
   });
 
-  test('an unknown or empty identifier fails the whole batch', async () => {
-    for (const itemIdentifier of ['stranger', '']) {
-      const respond = { batchItemFailures: [{ itemIdentifier }] };
-      expect((await run([{ name: 'a', respond }, { name: 'b' }])).dead).toEqual(['a', 'b']);
-    }
-  });
+  compare('an unknown or empty identifier fails the whole batch', [BATCH_FAILED, BATCH_FAILED], async () => [
+    await answered({ batchItemFailures: [{ itemIdentifier: 'stranger' }] }),
+    await answered({ batchItemFailures: [{ itemIdentifier: '' }] }),
+  ]);
 
   test('FIFO: a failed message holds up its group', async () => {
     const orders = [{ name: 'a' }, { name: 'b', failures: 1 }, { name: 'c' }];

@@ -4,7 +4,7 @@ import { Lambda } from '@aws-sdk/client-lambda';
 import { describe } from 'vitest';
 import { startMiniStack } from '../support/ministack.ts';
 import { inRealTime } from './aws-back-end.ts';
-import { FUNCTION, type LambdaBackEnd, lambdaContract } from './lambda-contract.ts';
+import { BATCH_DELETED, BATCH_FAILED, FUNCTION, type LambdaBackEnd, lambdaContract } from './lambda-contract.ts';
 
 // MiniStack needs Python anyway, and Node has no zip writer.
 const ZIP = 'import sys, zipfile\nwith zipfile.ZipFile(sys.stdout.buffer, "w") as zip: zip.write(*sys.argv[1:])';
@@ -35,8 +35,11 @@ async function start(): Promise<LambdaBackEnd> {
 }
 
 const DIFFERENCES = {
-  'a null list of failures deletes the whole batch': 'it fails the batch',
-  'an unknown or empty identifier fails the whole batch': 'it ignores the identifier, and deletes the batch',
+  'a null list of failures deletes the whole batch': { because: 'it fails the batch', gives: BATCH_FAILED },
+  'an unknown or empty identifier fails the whole batch': {
+    because: 'it ignores the identifier, and deletes the batch',
+    gives: [BATCH_DELETED, BATCH_DELETED],
+  },
 };
 
 describe('MiniStack', () => lambdaContract(start, DIFFERENCES));

@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { S3 } from '@aws-sdk/client-s3';
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { type Bucket, openBucket } from '../../lib/store/bucket.ts';
-import { type BackEnd, contractTests, type Differences, refusal } from './aws-back-end.ts';
+import { type BackEnd, type Differences, refusal, useBackEnd } from './aws-back-end.ts';
 
 export function s3Contract(start: () => Promise<BackEnd>, differences: Differences = {}): void {
   let bucket: Bucket;
   let missing: Bucket;
-  const test = contractTests(start, differences, async ({ aws }) => {
+  const { compare } = useBackEnd(start, differences, async ({ aws }) => {
     await new S3(aws).createBucket({ Bucket: 'contract' });
     bucket = openBucket(aws, 'contract');
     missing = openBucket(aws, 'missing');
@@ -45,7 +45,11 @@ export function s3Contract(start: () => Promise<BackEnd>, differences: Differenc
     expect(await refusal(missing.get('x'))).toBe('NoSuchBucket');
   });
 
-  test('a key has at most 1,024 bytes', async () => {
-    expect(await refusal(bucket.put('中'.repeat(342), Buffer.from('x')))).toBe('KeyTooLongError');
+  compare('a key has at most 1,024 bytes', { refused: 'KeyTooLongError' }, () => {
+    const key = '中'.repeat(342);
+    return bucket.put(key, Buffer.from('x')).then(
+      async () => ({ stored: await text(key) }),
+      (error) => ({ refused: error.name }),
+    );
   });
 }

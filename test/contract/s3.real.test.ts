@@ -4,7 +4,7 @@ import { inRealTime } from './aws-back-end.ts';
 import { s3Contract } from './s3-contract.ts';
 
 const DIFFERENCES = {
-  'a key has at most 1,024 bytes': 'it stores the object',
+  'a key has at most 1,024 bytes': { because: 'it stores the object', gives: { stored: 'x' } },
 };
 
 describe('MiniStack', () => s3Contract(async () => inRealTime(await startMiniStack()), DIFFERENCES));

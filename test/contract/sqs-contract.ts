@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { SQS } from '@aws-sdk/client-sqs';
-import { expect } from 'vitest';
-import { type BackEnd, contractTests, type Differences } from './aws-back-end.ts';
+import { expect, test } from 'vitest';
+import { type BackEnd, type Differences, useBackEnd } from './aws-back-end.ts';
 
 const MIB = 1_048_576;
 const FIFO = { FifoQueue: 'true', ContentBasedDeduplication: 'true' };
@@ -9,6 +9,7 @@ const ONE = { MaxNumberOfMessages: 1 };
 const text = (StringValue) => ({ DataType: 'String', StringValue });
 const entries = (list) => list.map((entry, at) => ({ Id: `e${at}`, ...entry }));
 const outcome = ({ Successful = [], Failed = [] }) => [Successful, Failed].map((list) => list.map(({ Id }) => Id));
+const statusOf = (call) => call.catch((error) => error).then((result) => result.$metadata?.httpStatusCode ?? result);
 const refused = (call) => expect(call).rejects.toMatchObject({ $metadata: { httpStatusCode: 400 } });
 
 /** A new queue, and short ways to use it. */
@@ -47,7 +48,7 @@ export async function openRedrivenQueue(sqs: SQS, maxReceiveCount: number, attri
 export function sqsContract(start: () => Promise<BackEnd>, differences: Differences = {}): void {
   let backEnd: BackEnd;
   let sqs: SQS;
-  const test = contractTests(start, differences, (started) => {
+  const { compare } = useBackEnd(start, differences, (started) => {
     backEnd = started;
     sqs = new SQS({ ...started.aws, maxAttempts: 1 });
   });
@@ -124,13 +125,12 @@ export function sqsContract(start: () => Promise<BackEnd>, differences: Differen
     expect(await queue.bodies()).toEqual(['x']);
   });
 
-  test('a message cannot be hidden beyond 12 hours from its receive', async () => {
+  compare('a message cannot be hidden beyond 12 hours from its receive', [400, 400], async () => {
     const queue = await openQueue(sqs);
     await queue.send('x');
     const [message] = await queue.receive();
     await queue.hide(message, 43_000);
-    await refused(queue.hide(message, 43_201));
-    await refused(queue.hide(message, 43_200));
+    return [await statusOf(queue.hide(message, 43_201)), await statusOf(queue.hide(message, 43_200))];
   });
 
   test('a bad handle fails its own entry of a visibility batch', async () => {
@@ -210,12 +210,12 @@ export function sqsContract(start: () => Promise<BackEnd>, differences: Differen
     expect(await drainOneByOne(queue)).toEqual(['a1']);
   });
 
-  test('FIFO: deduplication can be scoped to the group', async () => {
+  compare('FIFO: deduplication can be scoped to the group', ['a', 'b'], async () => {
     const scoped = { DeduplicationScope: 'messageGroup', FifoThroughputLimit: 'perMessageGroupId' };
     const queue = await openQueue(sqs, { FifoQueue: 'true', ...scoped });
     for (const group of ['a', 'b', 'a'])
       await queue.send(group, { MessageGroupId: group, MessageDeduplicationId: 'd' });
-    expect((await drainOneByOne(queue)).sort()).toEqual(['a', 'b']);
+    return (await drainOneByOne(queue)).sort();
   });
 
   test('FIFO: a message needs valid IDs and has no delay', async () => {
@@ -265,10 +265,13 @@ export function sqsContract(start: () => Promise<BackEnd>, differences: Differen
     await refused(queue.send('x'.repeat(MIB + 1)));
   });
 
-  test('MaximumMessageSize counts bytes and attributes', async () => {
+  compare('MaximumMessageSize counts bytes and attributes', { statuses: [400, 400], stored: 0 }, async () => {
     const queue = await openQueue(sqs, { MaximumMessageSize: '1024' });
-    await refused(queue.send('中'.repeat(400)));
-    await refused(queue.send('x'.repeat(1_000), { MessageAttributes: { s: text('v'.repeat(100)) } }));
+    const statuses = [
+      await statusOf(queue.send('中'.repeat(400))),
+      await statusOf(queue.send('x'.repeat(1_000), { MessageAttributes: { s: text('v'.repeat(100)) } })),
+    ];
+    return { statuses, stored: (await drainOneByOne(queue)).length };
   });
 
   test('a batch has at most 10 entries with distinct IDs, and 1 MiB', async () => {
