@@ -6,9 +6,10 @@ import { bundleGroup } from '../../lib/cdk/bundle.ts';
 import { loadProject } from '../../lib/project/project.ts';
 import { deriveTopology } from '../../lib/topology/topology.ts';
 import { runCommand } from '../support/cli.ts';
-import { copyExample } from '../support/example-project.ts';
+import projectSettings from '../support/project/splashdown.config.ts';
+import { copyProject } from '../support/test-project.ts';
 
-const project = await copyExample();
+const project = await copyProject(projectSettings);
 afterAll(project.remove);
 const { root } = project;
 const stage = await buildStage({ root });

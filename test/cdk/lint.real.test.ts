@@ -1,14 +1,20 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import example from '../../splashdown.config.ts';
 import { runCommand } from '../support/cli.ts';
-import { copyExample } from '../support/example-project.ts';
+import settings from '../support/project/splashdown.config.ts';
+import { copyProject } from '../support/test-project.ts';
 import { toolPath } from '../support/tools.ts';
 
-const { prod } = example.stages;
+const secured = { endpoints: ['broker.invalid:8081'], tls: true, credentialsSecret: 'mq/user', caSecret: 'mq/ca' };
+const prod = {
+  production: true,
+  brokers: { main: secured },
+  vpc: { id: 'vpc-0a1b2c3d', subnets: ['subnet-0a1b2c3d', 'subnet-1a1b2c3d'], securityGroups: ['sg-0a1b2c3d'] },
+};
 const stages = {
-  ...example.stages,
+  ...settings.stages,
+  prod,
   // Every setting that adds a resource or a property.
   china: {
     ...prod,
@@ -20,11 +26,11 @@ const stages = {
     bridge: { shards: 2, copies: 3 },
     tags: { team: 'payments' },
     warmThroughput: { stateTable: { writes: 60_000 } },
-    transactionalTopics: ['ORDER_TOPIC'],
+    transactionalTopics: ['PAYMENTS'],
     monitoring: { channels: { oncall: { type: 'dingtalk', urlSecret: 'shop/robot', signingSecret: 'shop/sign' } } },
   },
 };
-const project = await copyExample({ stages });
+const project = await copyProject({ ...settings, stages });
 afterAll(project.remove);
 
 const appWithNag = (more = '') => `

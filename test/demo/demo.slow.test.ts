@@ -11,5 +11,5 @@ test('the demo ends with exact figures, and --console keeps its data open to ope
   expect(demo.output()).toMatch(/^notification +41 +39 +2 +3 +0 +0 +0$/m);
   expect(demo.output()).toContain('Nothing was lost or doubled');
   expect((await fetch(demo.output().match(/http:\S+/)[0])).status).toBe(200);
-  expect((await runCli(['dlq', 'list', '--local'])).stdout).toMatch(/points.*cents/);
+  expect((await runCli(['dlq', 'list', '--local'], { cwd: CHECKOUT })).stdout).toMatch(/points.*cents/);
 });

@@ -11,10 +11,10 @@ import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { DynamoDBDocumentClient, PutCommand } from '@aws-sdk/lib-dynamodb';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { consumer, PermanentError } from '../../lib/index.ts';
-import { invoke } from '../../lib/testing/index.ts';
 import { CHECKOUT, runCli, runCommand, startCli, temporaryFolder } from '../support/cli.ts';
 import { latch, Paid } from '../support/groups.ts';
 import { consumerSource, SETTINGS } from '../support/project-files.ts';
+import { invokeInProject as invoke } from '../support/test-project.ts';
 
 /** Stands for the account that the shell leads to, in every way that a shell can. */
 let account: { url: string; requests: string[]; signedIn(): boolean };

@@ -5,26 +5,20 @@ import { expect, test } from 'vitest';
 import { bundle } from '../../lib/cdk/bundle.ts';
 import { bundleProducer } from '../../lib/cdk/index.ts';
 import { producerVariables } from '../../lib/producer/producer-settings.ts';
-import { temporaryFolder } from '../support/cli.ts';
+import { TEST_PROJECT, temporaryFolder } from '../support/cli.ts';
 import { startProducerRig } from './producer-rig.ts';
 
 const node = (script: string, env = {}) =>
   promisify(execFile)(process.execPath, ['--input-type=module', '-e', script], { env: { ...process.env, ...env } });
 
-test('the example’s producer runs from its bundle', async () => {
-  const { topology, resources, embedded, orders, items } = await startProducerRig('127.0.0.1:1');
-  const { path } = await bundleProducer(
-    join(process.cwd(), 'functions/producers/create-order.ts'),
-    await temporaryFolder({}),
-  );
-  const order = { orderId: 'A1', userId: 'u1', cents: 5, items: [] };
-  await node(`await (await import(${JSON.stringify(join(path, 'index.mjs'))})).handler(${JSON.stringify(order)})`, {
+test('a producer runs from its bundle', async () => {
+  const { topology, resources, embedded, items } = await startProducerRig('127.0.0.1:1');
+  const { path } = await bundleProducer(join(TEST_PROJECT, 'functions/producers/announce.ts'), await temporaryFolder());
+  await node(`await (await import(${JSON.stringify(join(path, 'index.mjs'))})).handler({ orderId: 'A1' })`, {
     ...producerVariables(topology, resources),
     AWS_ENDPOINT_URL: embedded.endpoint,
-    ORDERS_TABLE: topology.tables.orders.name,
   });
-  expect(await orders()).toEqual([order]);
-  expect(await items()).toMatchObject([{ sk: 'row', summary: { topics: ['ORDER_TOPIC'] } }]);
+  expect(await items()).toMatchObject([{ sk: 'row', summary: { topics: ['ORDERS'] } }]);
 });
 
 test.each([

@@ -5,7 +5,6 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { systemClock } from '../../lib/core/clock.ts';
 import { startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
 import { createProducer } from '../../lib/producer/index.ts';
-import { producerVariables } from '../../lib/producer/producer-settings.ts';
 import { createTopicSenders } from '../../lib/producer/topic-senders.ts';
 import { createOutcomes } from '../../lib/store/outbox/outcomes.ts';
 import { freePort } from '../support/ports.ts';
@@ -166,21 +165,6 @@ test('a transaction on a topic that nobody answers for is refused before anythin
   expect(await orders()).toEqual([]);
 });
 
-test('the example’s producer stores an order with its message, once', async () => {
-  const { topology, resources, embedded, broker, sweep, read, orders } = await start();
-  broker.create({ topics: { ORDER_TOPIC: {} } });
+test('a producer outside a function that the stack set up names the missing variable', () => {
   expect(createProducer).toThrow('SPLASHDOWN_PRODUCER is not set');
-  const variables = { AWS_ENDPOINT_URL: embedded.endpoint, ORDERS_TABLE: topology.tables.orders.name };
-  for (const entry of Object.entries({ ...variables, ...producerVariables(topology, resources) })) vi.stubEnv(...entry);
-  onTestFinished(() => void vi.unstubAllEnvs());
-
-  const { handler } = await import('../../functions/producers/create-order.ts');
-  // Too large for its row, so that the writes have every kind of part.
-  const order = { orderId: 'A1', userId: 'u'.repeat(150_000), cents: 5, items: [{ sku: 'tea', quantity: 1 }] };
-  expect([await handler(order), await handler(order)]).toEqual([{ created: true }, { created: false }]);
-  await sweep();
-  expect(broker.backlog('reader', 'ORDER_TOPIC')).toBe(1);
-  const [{ tag, keys, text }] = await read('ORDER_TOPIC', 1);
-  expect([tag, keys, JSON.parse(text)]).toEqual(['CREATED', ['A1'], order]);
-  expect(await orders()).toEqual([order]);
 });

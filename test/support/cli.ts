@@ -9,10 +9,12 @@ import { onTestFinished } from 'vitest';
 import { type ProcessOptions, type RunningProcess, startProcess } from './processes.ts';
 
 export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
+/** The project of the library's tests. They never use the example shop, which users delete. */
+export const TEST_PROJECT = join(CHECKOUT, 'test/support/project');
 const BIN = join(CHECKOUT, 'bin/splashdown.js');
 
 export interface RunOptions {
-  /** The default is the checkout, with its example. */
+  /** The default is the tests' project for `splashdown`, and the checkout for any other command. */
   cwd?: string;
   /** Added to this process's environment. */
   env?: NodeJS.ProcessEnv;
@@ -36,12 +38,12 @@ export async function runCommand(command: string, args: string[], options: RunOp
 
 /** Runs `splashdown` to its end, as a user's shell would. */
 export function runCli(args: string[], options?: RunOptions): Promise<Finished> {
-  return runCommand(process.execPath, [BIN, ...args], options);
+  return runCommand(process.execPath, [BIN, ...args], { cwd: TEST_PROJECT, ...options });
 }
 
 /** Starts a command that keeps running, such as `dev`. The caller ends it. */
 export function startCli(args: string[], options: ProcessOptions): Promise<RunningProcess> {
-  return startProcess(process.execPath, [BIN, ...args], { cwd: CHECKOUT, ...options });
+  return startProcess(process.execPath, [BIN, ...args], { cwd: TEST_PROJECT, ...options });
 }
 
 /** A folder with these files, removed when the test ends. Its consumers can import `splashdown` and `zod`. */

@@ -15,10 +15,10 @@ import { provision, type Rows } from '../../lib/local/provision.ts';
 import { loadConsumer } from '../../lib/project/project.ts';
 import { createStores } from '../../lib/store/stores.ts';
 import type { GroupTopology } from '../../lib/topology/group-topology.ts';
-import { settingsSchema } from '../../lib/topology/settings.ts';
+import { type SettingsInput, settingsSchema } from '../../lib/topology/settings.ts';
 import { deriveTopology } from '../../lib/topology/topology.ts';
-import example from '../../splashdown.config.ts';
 import { type RunningProcess, startProcess } from '../support/processes.ts';
+import projectSettings from '../support/project/splashdown.config.ts';
 import { startDynoxide, startElasticMq } from '../support/real-aws.ts';
 import { startRealBroker } from '../support/real-broker.ts';
 
@@ -34,8 +34,13 @@ async function stoppedAfterTest<Server extends { stop(): Promise<void> }>(starti
   return server;
 }
 
-/** The example's tables and the given consumer files on RocketMQ, ElasticMQ and dynoxide. Functions are bundled. */
-export async function startRealStage(files: string[], layout: BrokerLayout, rows: Rows = {}) {
+/** The settings' tables and the given consumer files on RocketMQ, ElasticMQ and dynoxide. Functions are bundled. */
+export async function startRealStage(
+  files: string[],
+  layout: BrokerLayout,
+  rows: Rows = {},
+  settings: SettingsInput = projectSettings,
+) {
   const [broker, elasticMq, dynoxide] = await Promise.all([
     stoppedAfterTest(startRealBroker(layout)),
     stoppedAfterTest(startElasticMq()),
@@ -45,7 +50,7 @@ export async function startRealStage(files: string[], layout: BrokerLayout, rows
   onTestFinished(() => rm(folder, { recursive: true }));
   const stages = { dev: { brokers: { main: { endpoints: [broker.endpoint] } } } };
   const consumers = await Promise.all(files.map((file) => loadConsumer(root, file)));
-  const topology = deriveTopology(settingsSchema.parse({ ...example, stages }), 'dev', consumers);
+  const topology = deriveTopology(settingsSchema.parse({ ...settings, stages }), 'dev', consumers);
   const resources = await provision(topology, { sqs: elasticMq.aws, dynamodb: dynoxide.aws }, rows);
   const stores = createStores({ clock: systemClock, aws: dynoxide.aws, resources, write() {} });
   const { queues } = createStores({ clock: systemClock, aws: elasticMq.aws, resources, write() {} });

@@ -1,9 +1,9 @@
 import { consumer, PermanentError } from 'splashdown';
-import { invoke } from 'splashdown/testing';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
 import { temporaryFolder } from '../support/cli.ts';
 import { SETTINGS } from '../support/project-files.ts';
+import { invokeInProject as invoke } from '../support/test-project.ts';
 
 const Payload = z.object({ id: z.string() });
 const define = (options, handlers) =>

@@ -2,7 +2,6 @@ import { readFileSync } from 'node:fs';
 import { NumberValue } from '@aws-sdk/lib-dynamodb';
 import { parse } from 'csv-parse/sync';
 import { consumer, PermanentError } from 'splashdown';
-import { invoke } from 'splashdown/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
 import { createLog } from '../../lib/aws/log.ts';
@@ -13,7 +12,9 @@ import { startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
 import { ALL, named, startOperator } from '../operations/operator.ts';
 import { LAYOUT, startProducerRig } from '../producer/producer-rig.ts';
 import { runCli, temporaryFolder } from '../support/cli.ts';
+import settings from '../support/project/splashdown.config.ts';
 import { SETTINGS } from '../support/project-files.ts';
+import { invokeInProject as invoke } from '../support/test-project.ts';
 import { cycle } from './samples.ts';
 
 const LONG = '12345678901234567.25';
@@ -49,7 +50,7 @@ test('splashdown invoke shows every digit, to a person and with --json', async (
 test('the consumer of docs/values.md adds and republishes a BigDecimal and a long', async () => {
   const [, source] = readFileSync('docs/values.md', 'utf8').match(/^```ts\n(.*?)^```$/ms);
   const root = await temporaryFolder({
-    'splashdown.config.ts': readFileSync('splashdown.config.ts'),
+    'splashdown.config.ts': `export default ${JSON.stringify(settings)};`,
     'functions/consumers/balances.ts': source,
   });
   const messages = [

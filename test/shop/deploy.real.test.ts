@@ -6,10 +6,10 @@ import { DEAD_LETTER_READER } from '../../lib/rocketmq/dead-letters.ts';
 import { openSender, type Sender } from '../../lib/rocketmq/sender.ts';
 import { openHalfSender } from '../../lib/rocketmq/transactions.ts';
 import example from '../../splashdown.config.ts';
-import { runCli } from '../support/cli.ts';
-import { copyExample, type ExampleProject } from '../support/example-project.ts';
+import { CHECKOUT, runCli } from '../support/cli.ts';
 import { type MiniStack, startMiniStack } from '../support/ministack.ts';
 import { type RealBroker, startRealBroker } from '../support/real-broker.ts';
+import { copyProject, type ProjectCopy } from '../support/test-project.ts';
 import { openAccount } from './account.ts';
 import { startOutsideService } from './outside-service.ts';
 
@@ -32,7 +32,7 @@ const LARGE = { note: 'x'.repeat(1_100_000) };
 let broker: RealBroker;
 let emulator: MiniStack;
 let outside: Awaited<ReturnType<typeof startOutsideService>>;
-let project: ExampleProject;
+let project: ProjectCopy;
 let account: ReturnType<typeof openAccount>;
 let connection: Connection;
 let sender: Sender;
@@ -98,7 +98,7 @@ beforeAll(async () => {
     groups: { notification: { environment: { NOTIFICATION_URL: `${outside.url}/notify` } } },
     monitoring: { channels: { team: { type: 'webhook', urlSecret: 'shop/hook' } } },
   };
-  project = await copyExample({ stages: { dev } });
+  project = await copyProject({ ...example, stages: { dev } }, CHECKOUT);
   await cdk('bootstrap', 'aws://000000000000/us-east-1');
   await cdk('deploy', '--require-approval', 'never');
   for (const row of example.tables.stock.rows) await account.put('stock', row);
