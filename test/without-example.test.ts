@@ -14,8 +14,8 @@ const NAMED = [
   /(?<=['"`])(functions\/shop|demo)\/[^'"`]*/g,
   // A path that is read from the checkout.
   /(?<=(\b(readFile|readFileSync|readdir|readdirSync|cp)\(|(CHECKOUT|process\.cwd\(\)),)\s*['"`])(splashdown\.config\.ts|functions(?!\/pipeline))[^'"`]*/g,
-  // `init` copies the example.
-  /\b(writeProject|initProject)(?=\()|(?<=runCli\(\[')init\b/g,
+  // These copy the example into a new project.
+  /\b(writeProject|initProject)(?=\()/g,
 ];
 /** Every project has such paths. They are the example's unless they are mere labels, or the test has its own project. */
 const FUNCTION_FILE = /(?<=(?<!file: )['"`])functions\/(consumers|producers)[^'"`]*/g;
