@@ -32,7 +32,7 @@ test.each([
     const options = { host: '127.0.0.1', port: 1 };
     await ${guard}.once({ key: 'A1', signal: new AbortController().signal }, () => {}).catch((error) => console.log(error.name));`;
   const { inputs } = await bundle('A consumer', entry, { root: process.cwd(), folder });
-  const drivers = inputs.flatMap((input) => /^node_modules\/(pg|mysql2)\//.exec(input)?.[1] ?? []);
+  const drivers = inputs.flatMap((input) => /\bnode_modules\/(pg|mysql2)\//.exec(input)?.[1] ?? []);
   expect(new Set(drivers)).toEqual(new Set([driver]));
   const { stdout } = await node(`await import(${JSON.stringify(join(folder, 'index.mjs'))})`);
   expect(stdout).toBe('DependencyError\n');
