@@ -43,6 +43,7 @@ test(`${KEYS.length} keys of ${STEPS.length} messages arrive in order from both 
   };
   onTestFinished(stopBridges, 60_000);
   await Promise.all(topology.groups.map((group) => stage.startConsumer(group)));
+  stage.startSweep();
 
   async function sendWithMessageGroups() {
     const sender = await openSender(plainConnection(broker.endpoint), 'GROUPED');

@@ -21,6 +21,7 @@ import { type RunningProcess, startProcess } from '../support/processes.ts';
 import projectSettings from '../support/project/splashdown.config.ts';
 import { startDynoxide, startElasticMq } from '../support/real-aws.ts';
 import { startRealBroker } from '../support/real-broker.ts';
+import { describeStall } from './describe-stall.ts';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const HOST = fileURLToPath(new URL('lambda-host.mjs', import.meta.url));
@@ -99,8 +100,15 @@ export async function startRealStage(
       host(await bundleService('drain', topology, places()), ['60', resources.queueUrlPrefix + deadLetterQueue.name]),
     /** The supervisor's sweep, without which a key that a killed consumer held stays parked. */
     startSweep() {
-      const timer = setInterval(() => sweep({ ...stores, queues }, topology.groups, []), SWEEP_EVERY_MS);
-      onTestFinished(() => clearInterval(timer));
+      let latest: Promise<void> | undefined;
+      const timer = setInterval(() => {
+        latest = sweep({ ...stores, queues }, topology.groups, []);
+      }, SWEEP_EVERY_MS);
+      // The servers stop after this, and a sweep that is under way would fail without them.
+      onTestFinished(async () => {
+        clearInterval(timer);
+        await latest;
+      }, 60_000);
     },
     queued: () => total('queue'),
     deadLetters: () => total('deadLetterQueue'),
@@ -112,7 +120,9 @@ export async function startRealStage(
         if (isEnough(value)) return value;
         if (JSON.stringify(value) !== last) [last, changedAt] = [JSON.stringify(value), Date.now()];
         if (Date.now() - changedAt < STALL_MS) continue;
-        throw new Error(`Stuck at ${last}.\n${hosts.map((running) => running.output().slice(-2_000)).join('\n\n')}`);
+        const stall = await describeStall({ topology, stores: { ...stores, queues } });
+        const outputs = hosts.map((running) => running.output().slice(-2_000));
+        throw new Error([`Stuck at ${last}.`, stall, ...outputs].join('\n\n'));
       }
     },
   };
