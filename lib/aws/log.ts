@@ -1,5 +1,10 @@
+import { types } from 'node:util';
+import { stringify } from 'safe-stable-stringify';
 import type { Clock } from '../core/clock.ts';
-import { logLine } from './log-line.ts';
+import { bytesOf } from '../core/convert-value.ts';
+import { isError } from '../core/error-chain.ts';
+import { reportError } from '../core/error-report.ts';
+import { isNumberWrapper, toJsonNumber, toSafeNumber } from '../core/exact-number.ts';
 
 export type LogFields = Record<string, unknown>;
 
@@ -38,4 +43,57 @@ export function createLog(write: (line: string) => void, clock: Clock): Log {
   // Not an error, since a handler's own logger may read the same variable and have other levels.
   if (!known) log.warn(`LOG_LEVEL is ${wanted}, which is none of ${LEVELS.join(', ')}. INFO applies.`);
   return log;
+}
+
+/** One line of JSON. Unlike a body, it refuses nothing: what JSON lacks is shown as text. */
+export function logLine(fields: object): string {
+  try {
+    return toJson(fields);
+  } catch {
+    // A getter that throws must neither fail the handler that logs, nor take the other fields with it.
+    return toJson(Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, orWhyNot(value)])));
+  }
+}
+
+function orWhyNot(value: unknown): unknown {
+  try {
+    toJson([value]);
+    return value;
+  } catch (error) {
+    return `[Cannot be logged: ${reportError(error).message}]`;
+  }
+}
+
+function toJson(fields: object): string {
+  // The same stand-in each time, or a cycle through a Set or a Map would not be noticed.
+  const standIns = new Map<object, object>();
+  function replace(this: Record<string, unknown>, name: string, afterToJson: unknown): unknown {
+    // Read again, since an HTTP client's error has a `toJSON` that gives its whole request.
+    const value = this[name];
+    if (typeof value !== 'object' || value === null) return fromPrimitive(value);
+    if (isError(value)) return reportError(value);
+    if (isNumberWrapper(value)) return exactly(String(value));
+    if (!types.isSet(value) && !types.isMap(value)) return bytesOf(value)?.toString('base64') ?? afterToJson;
+    if (!standIns.has(value)) standIns.set(value, fromCollection(value));
+    return standIns.get(value);
+  }
+  return stringify(fields, replace) ?? '';
+}
+
+function fromPrimitive(value: unknown): unknown {
+  if (typeof value === 'bigint') return exactly(String(value));
+  if (typeof value === 'function') return `[Function ${value.name}]`;
+  return typeof value === 'symbol' || (typeof value === 'number' && !Number.isFinite(value)) ? String(value) : value;
+}
+
+/** A long number is text, because what reads a log parses its numbers as doubles. */
+function exactly(text: string): number | string {
+  const digits = toJsonNumber(text);
+  return (digits && toSafeNumber(digits)) ?? text;
+}
+
+/** A Map is an object if its keys are text, and otherwise a list of pairs. */
+function fromCollection(collection: Set<unknown> | Map<unknown, unknown>): object {
+  const isObject = types.isMap(collection) && [...collection.keys()].every((key) => typeof key === 'string');
+  return isObject ? Object.fromEntries(collection as Map<string, unknown>) : [...collection];
 }

@@ -26,7 +26,7 @@ export interface Platform {
   resources: Resources;
   /** Takes a line of the log, without its line break. */
   write(line: string): void;
-  /** A secret's value, at most a few minutes old. `fresh` skips the cache, for use after a refusal. */
+  /** A secret's value, at most a few minutes old. `fresh` skips the cache, for when the value was refused. */
   readSecret(id: string, options?: { fresh?: boolean }): Promise<string>;
   /** Ends the function's process, so that nothing left running in it can resume. */
   exit(): Promise<never>;

@@ -1,7 +1,7 @@
 import { type Budget, withFailure } from './attempts.ts';
 import type { Seconds } from './duration.ts';
 import { reportError } from './error-report.ts';
-import { DependencyError, isBlameless, PermanentError, RetryLater, Unwritable } from './errors.ts';
+import { DependencyError, isHandlersMistake, PermanentError, RetryLater, Unwritable } from './errors.ts';
 import type { Early } from './held.ts';
 import type { Job } from './job.ts';
 import type { Failure } from './queue-message.ts';
@@ -10,8 +10,8 @@ import { RefusedMove } from './state-machine.ts';
 
 interface GivingUp {
   reason: Failure['reason'];
-  /** Nothing shows that the message is at fault, so it is not compensated. */
-  blameless: boolean;
+  /** False if nothing shows that the message is at fault. */
+  compensable: boolean;
   /** What an overdue message still waits for. */
   early?: Early;
 }
@@ -44,14 +44,14 @@ export function afterFailure(
       budget,
       action: 'give-up',
       reason: 'exhausted',
-      blameless: Boolean(replay) || isBlameless(error),
+      compensable: !replay && !isHandlersMistake(error),
     };
   return { budget, action: 'retry', delay: error instanceof RetryLater ? Math.min(error.delay, LONGEST_DELAY) : delay };
 }
 
 function givingUp(error: PermanentError): GivingUp {
-  if (!(error instanceof RefusedMove)) return { reason: 'permanent', blameless: error instanceof Unwritable };
-  const { refusal } = error;
-  if (refusal.why === 'overdue') return { reason: 'overdue', blameless: true, early: refusal.early };
-  return { reason: 'impossible', blameless: refusal.why === 'disagreeing' };
+  if (!(error instanceof RefusedMove)) return { reason: 'permanent', compensable: !(error instanceof Unwritable) };
+  const { verdict } = error;
+  if (verdict.why === 'overdue') return { reason: 'overdue', compensable: false, early: verdict.early };
+  return { reason: 'impossible', compensable: verdict.why === 'impossible' };
 }

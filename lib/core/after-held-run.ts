@@ -1,3 +1,4 @@
+import { clip } from './error-report.ts';
 import { compensationEnded, conflicted, type Early, finished, type Held, opened, outlivesCommit } from './held.ts';
 import type { Failure } from './queue-message.ts';
 
@@ -11,7 +12,7 @@ export function afterCommit(
   now: number,
 ): Held | undefined {
   const note = outcome === 'handled' ? 'handled' : ALREADY_HANDLED;
-  return finished({ ...current, key: current.key ?? key?.slice(0, 256) }, note, now);
+  return finished({ ...current, key: current.key ?? (key && clip(key, 256)) }, note, now);
 }
 
 export interface GivenUp {

@@ -24,18 +24,18 @@ export class DependencyError extends Error {
   override name = 'DependencyError';
 }
 
-const blamelessErrors = new WeakSet<object>();
+const mistakes = new WeakSet<object>();
 
 /**
  * Marks an error as a mistake in the handler's code or setup. It is retried, since a deploy may mend it, but it says
  * nothing about the message, which is therefore not compensated.
  */
-export function blameless<Mistake extends Error>(error: Mistake): Mistake {
-  blamelessErrors.add(error);
+export function handlersMistake<Mistake extends Error>(error: Mistake): Mistake {
+  mistakes.add(error);
   return error;
 }
 
-export const isBlameless = (error: unknown): boolean => blamelessErrors.has(Object(error));
+export const isHandlersMistake = (error: unknown): boolean => mistakes.has(Object(error));
 
 /** A mistake in a user's file, setting or command. Its message is complete, so it is shown without a stack. */
 export class InputError extends Error {

@@ -18,16 +18,16 @@ export type GateState =
 export type GateFacts =
   | { holder: 'under-way' | 'settled' }
   | { line: 'empty' }
-  /** `deadLettersDrained` is known only where `turnsOnDeadLetters`. */
-  | { line: 'waiting'; first: Held | undefined; deadLettersDrained: boolean };
+  /** `dlqIsEmpty` is known only where `turnsOnDeadLetters`. */
+  | { line: 'waiting'; first: Held | undefined; dlqIsEmpty: boolean };
 
 export function gateState(facts: GateFacts): GateState {
   if ('holder' in facts) return { name: facts.holder === 'settled' ? 'abandoned' : 'taken' };
   if (facts.line === 'empty') return { name: 'empty' };
-  const { first, deadLettersDrained } = facts;
+  const { first, dlqIsEmpty } = facts;
   if (first?.status === 'open') return { name: 'blocked' };
   if (!first || !isRunnable(first)) return { name: 'moved-on' };
-  return isRedriven(first) && !deadLettersDrained ? { name: 'gathering' } : { name: 'ready', first };
+  return isRedriven(first) && !dlqIsEmpty ? { name: 'gathering' } : { name: 'ready', first };
 }
 
 /** Whether an empty DLQ would show that the line is whole. SQS's counts can lag by a minute. */

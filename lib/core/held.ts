@@ -1,6 +1,7 @@
 import { digest } from './digest.ts';
 import type { Envelope } from './envelope.ts';
 import { clip, type ErrorReport } from './error-report.ts';
+import { type GroupState, waitingSince } from './group-state.ts';
 import type { Failure } from './queue-message.ts';
 
 /**
@@ -108,6 +109,13 @@ export function parked(held: Held, waitsFor: Pick<Held, 'early' | 'inLine' | 'ke
   return recorded({ ...held, inLine: false, ...waitsFor, status: 'parked' }, { at: now, action: 'parked', note });
 }
 
+/** Undefined for a record that is no longer parked. A copy of the message does not start the wait anew. */
+export function parkedEarly(held: Held, key: string, early: Early, group: GroupState, now: number): Held | undefined {
+  if (held.status !== 'parked') return undefined;
+  const since = waitingSince(group, (held.early ?? early).since, now);
+  return parked(held, { key, early: { ...early, since, giveUpAt: since + early.giveUpAt - early.since } }, now);
+}
+
 /** Such a ticket stands although its key is done. It holds no line up, and no commit of that key closes it. */
 export function outlivesCommit(failure: { reason: string } | undefined): boolean {
   return failure?.reason === 'conflict' || failure?.reason === 'incomplete';
@@ -132,6 +140,13 @@ export function opened(held: Held, failure: Failure, now: number, early?: Early)
     },
     { at: now, action: held.failure ? 'reopened' : 'opened', note: failure.error.message },
   );
+}
+
+/** The ticket of a message from the DLQ. `blocksLine`: the group's tickets hold up their order keys. */
+export function deadLettered(held: Held, failure: Failure, blocksLine: boolean, now: number): Held {
+  // The broker's own dead letters were overtaken long ago, so they hold nothing up.
+  const inLine = blocksLine && failure.reason !== 'broker' && held.envelope.orderKey !== undefined;
+  return opened({ ...held, inLine }, failure, now);
 }
 
 export const incompleteTicketId = (envelopeId: string): string => digest(envelopeId, 'incomplete');

@@ -2,8 +2,16 @@ import type { Seconds } from './duration.ts';
 import type { Envelope } from './envelope.ts';
 import type { ErrorReport } from './error-report.ts';
 import { envelopeToRun, type Held } from './held.ts';
-import type { Delivery, Purpose } from './marker.ts';
+import type { ItemKey } from './item.ts';
 import type { Failure } from './queue-message.ts';
+
+export type Purpose = 'handle' | 'compensate';
+
+/** One receive of an SQS message. */
+export interface Delivery {
+  sqsMessageId: string;
+  receiveCount: number;
+}
 
 /** One reason to run a message's handler: a delivery, a replay, a wake-up or a compensation. */
 export interface Job {
@@ -26,6 +34,15 @@ export interface Job {
   waited?: { since: number; overdue: boolean };
   /** For a compensation: why the message was given up. */
   cause?: ErrorReport;
+}
+
+/** A job, once its business key is known. */
+export interface KeyedJob extends Job {
+  key: string;
+  markerKey: ItemKey;
+  /** Absent if the route does not compare payloads. */
+  payloadDigest?: string;
+  retention: Seconds;
 }
 
 /** What the jobs of a parked message, a replay and a compensation share. */

@@ -1,15 +1,11 @@
+import type { Budget } from './attempts.ts';
 import { digest } from './digest.ts';
+import { MINUTE_MS } from './duration.ts';
 import type { Envelope } from './envelope.ts';
-import type { Item, ItemKey } from './item.ts';
+import { clip } from './error-report.ts';
+import { expiryAfter, type Item, type ItemKey, stamp } from './item.ts';
+import type { Delivery, KeyedJob, Purpose } from './job.ts';
 import type { Attempt, Failure } from './queue-message.ts';
-
-export type Purpose = 'handle' | 'compensate';
-
-/** One receive of an SQS message. */
-export interface Delivery {
-  sqsMessageId: string;
-  receiveCount: number;
-}
 
 /**
  * All that is known of one business key.
@@ -38,7 +34,7 @@ export interface Marker extends Item {
   /** Attempts that count against the retry policy. */
   spent: number;
   attempts: Attempt[];
-  /** On a claim that alone would be to blame for a crash: the error to record if its lease runs out. */
+  /** On a claim whose message runs alone: the error to record if its lease runs out. */
   blame?: string;
   /** The message that ran last. Without a `payloadDigest`, no copy conflicts with it. */
   message: Pick<Envelope, 'id' | 'messageId' | 'bornAt' | 'bridgedAt' | 'bodyDigest'> & { payloadDigest?: string };
@@ -87,4 +83,95 @@ export const markerId = ({ pk, sk }: ItemKey): string => `${pk}#${sk}`;
 /** TTL deletion lags by days, so expiry is checked on every read. */
 export function isExpired({ expiresAt }: Item, now: number): boolean {
   return expiresAt !== undefined && expiresAt * 1_000 <= now;
+}
+
+export type Change =
+  | { state: 'claimed'; until: number; ifLeaseEnds?: string; movesMade?: string[] }
+  | { state: 'waiting'; until: number }
+  | { state: 'committed'; moved: string[]; skipped?: string }
+  | { state: 'dead'; reason: Failure['reason']; error: Failure['error']; compensable: boolean };
+
+/** A key that is given up more often than this leaves its oldest tickets for a replay to resolve. */
+const TICKET_LIMIT = 100;
+
+/** Longer than two releases run side by side. */
+const DEPLOY_MS = 30 * MINUTE_MS;
+
+export function nextMarker(
+  found: Marker | undefined,
+  job: KeyedJob,
+  budget: Budget,
+  change: Change,
+  now: number,
+): Marker {
+  const next = changed(found, job, budget, change, now);
+  if (!next.movesMade) return next;
+  // The first release would find a move that was made, and skip the others. It waits for `until`.
+  const readyAt = next.until ?? now;
+  return { ...next, readyAt, until: Math.max(readyAt, now + DEPLOY_MS) };
+}
+
+function changed(found: Marker | undefined, job: KeyedJob, budget: Budget, change: Change, now: number): Marker {
+  const previous = found && !isExpired(found, now) ? found : undefined;
+  const { id, messageId, bornAt, bridgedAt, bodyDigest, topic, tag } = job.envelope;
+  const compensating = job.purpose === 'compensate';
+  const kept = {
+    ...job.markerKey,
+    key: clip(job.key, 256),
+    topic,
+    tag,
+    purpose: job.purpose,
+    at: now,
+    spent: budget.spent,
+    attempts: budget.attempts,
+    message: { id, messageId, bornAt, bridgedAt, bodyDigest, payloadDigest: job.payloadDigest },
+    death: previous?.death,
+    tickets: previous?.tickets,
+    movesMade: previous?.movesMade,
+    compensated: previous?.compensated,
+    compensation: previous?.compensation ?? (compensating ? ('begun' as const) : undefined),
+  };
+  const expiresAt = expiryAfter(now, job.retention);
+  switch (change.state) {
+    case 'claimed':
+    case 'waiting': {
+      const { ifLeaseEnds, ...fields } = { ifLeaseEnds: undefined, ...change };
+      // A marker with a ticket does not expire until its key is handled.
+      return stamp<Marker>({ ...kept, ...fields, blame: ifLeaseEnds, expiresAt: kept.tickets ? undefined : expiresAt });
+    }
+    case 'committed':
+      if (compensating)
+        return stamp<Marker>({
+          ...kept,
+          state: 'dead',
+          compensation: 'done',
+          compensated: kept.message,
+          moved: change.moved,
+        });
+      return stamp<Marker>({
+        ...kept,
+        ...change,
+        state: 'done',
+        death: undefined,
+        movesMade: undefined,
+        tickets: undefined,
+        earlierTickets: kept.tickets,
+        delivery: job.delivery,
+        expiresAt,
+      });
+    case 'dead':
+      if (compensating) return stamp<Marker>({ ...kept, state: 'dead' });
+      return stamp<Marker>({
+        ...kept,
+        state: 'dead',
+        death: {
+          reason: change.reason,
+          error: change.error,
+          at: now,
+          replay: job.replay?.id,
+          blameless: !change.compensable,
+        },
+        tickets: [...new Set([...(kept.tickets ?? []), id])].slice(-TICKET_LIMIT),
+      });
+  }
 }

@@ -21,15 +21,15 @@ export interface StateMachine<State extends string = string> {
 }
 
 /** Why a message's moves were not made. Only an impossible move shows that the message is at fault. */
-export type MoveRefusal = { why: 'impossible' | 'disagreeing' } | { why: 'overdue'; early: Early };
+export type MoveVerdict = { why: 'impossible' | 'disagreeing' } | { why: 'overdue'; early: Early };
 
 export class RefusedMove extends PermanentError {
   override name = 'RefusedMove';
-  readonly refusal: MoveRefusal;
+  readonly verdict: MoveVerdict;
 
-  constructor(refusal: MoveRefusal, message: string) {
+  constructor(verdict: MoveVerdict, message: string) {
     super(message);
-    this.refusal = refusal;
+    this.verdict = verdict;
   }
 }
 

@@ -33,7 +33,7 @@ export async function readTables(stage: Stage): Promise<Record<string, Row[]>> {
   return Object.fromEntries(await Promise.all(tables));
 }
 
-/** All that the sweeps will come to, of the supervisor and of the relay. */
+/** All that the sweep and the relay's scheduled run will come to. */
 export function readDue(stage: Stage): Promise<(ItemKey & Due & { summary: { chore?: DueTask } })[]> {
   return scan(stage, stage.topology.stateTable.name, 'byDue');
 }

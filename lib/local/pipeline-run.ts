@@ -1,4 +1,5 @@
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../core/duration.ts';
+import { gateState } from '../core/gate.ts';
 import { SHARDS } from '../store/due.ts';
 import { shelfPartition } from '../store/outbox/outbox-row.ts';
 import type { Pipeline } from './pipeline.ts';
@@ -15,10 +16,10 @@ const REAL_TIME_SCHEDULE_MS = 5 * SECOND_MS;
 /** Invokes the scheduled functions once. False if one of them failed, which its log explains. */
 async function runSchedules(pipeline: Pipeline): Promise<boolean> {
   const supervisor = pipeline.embedded.lambda.invoke(pipeline.stage.topology.supervisor.name, { gauges: false });
-  return (await Promise.allSettled([supervisor, sweepOutbox(pipeline)])).every(({ status }) => status === 'fulfilled');
+  return (await Promise.allSettled([supervisor, runRelay(pipeline)])).every(({ status }) => status === 'fulfilled');
 }
 
-async function sweepOutbox({ embedded, stage }: Pipeline): Promise<void> {
+async function runRelay({ embedded, stage }: Pipeline): Promise<void> {
   const hasRows = (await readDue(stage)).some(({ summary }) => !summary.chore);
   if (hasRows) await embedded.lambda.invoke(stage.topology.relay.name, {});
 }
@@ -56,11 +57,11 @@ export async function runUntilIdle(pipeline: Pipeline, clock: VirtualClock, limi
   let scheduleWorks = await runSchedules(pipeline);
   for (;;) {
     await lambda.settle();
-    const { queued, recovering, choreAt } = await workLeft(pipeline);
-    if (!queued && choreAt === undefined) return true;
+    const { queued, recovering, sweepAt } = await workLeft(pipeline);
+    if (!queued && sweepAt === undefined) return true;
     const deliveryAt = lambda.nextDeliveryAt() ?? NEVER;
     const watchful = recovering || !scheduleWorks || (queued && deliveryAt === NEVER);
-    const scheduleAt = minuteAfter(watchful ? clock.now() : Math.max(clock.now(), (choreAt ?? NEVER) - 1));
+    const scheduleAt = minuteAfter(watchful ? clock.now() : Math.max(clock.now(), (sweepAt ?? NEVER) - 1));
     if (Math.min(deliveryAt, scheduleAt) > end) return false;
     clock.advanceTo(Math.min(deliveryAt, scheduleAt));
     if (scheduleAt <= deliveryAt) scheduleWorks = await runSchedules(pipeline);
@@ -68,8 +69,8 @@ export async function runUntilIdle(pipeline: Pipeline, clock: VirtualClock, limi
 }
 
 export async function isIdle(pipeline: Pipeline): Promise<boolean> {
-  const { queued, choreAt } = await workLeft(pipeline);
-  return !queued && choreAt === undefined;
+  const { queued, sweepAt } = await workLeft(pipeline);
+  return !queued && sweepAt === undefined;
 }
 
 interface WorkLeft {
@@ -77,7 +78,7 @@ interface WorkLeft {
   /** A breaker is open, or a group is ramping up. */
   recovering: boolean;
   /** When the sweep next has something to do that can change anything. */
-  choreAt?: number;
+  sweepAt?: number;
 }
 
 async function workLeft({ embedded, stage }: Pipeline): Promise<WorkLeft> {
@@ -88,26 +89,29 @@ async function workLeft({ embedded, stage }: Pipeline): Promise<WorkLeft> {
   const queues = [...unpaused.map(({ queue }) => queue), ...topology.groups.map((group) => group.deadLetterQueue)];
   const due = await readDue(stage);
   const isWork = await Promise.all(
-    due.map(async ({ sk, duePk, dueAt, summary: { chore } }) => {
-      if (!chore) return UNSENT.includes(duePk);
-      if (!('nudge' in chore) || !unpaused.some(({ group }) => group === chore.group)) return false;
+    due.map(async ({ sk, duePk, dueAt, summary: { chore: task } }) => {
+      if (!task) return UNSENT.includes(duePk);
+      if (!('nudge' in task) || !unpaused.some(({ group }) => group === task.group)) return false;
       // After their first sweep, an overdue ticket and a line that cannot move wait for an operator.
-      if (dueAt <= chore.since + MINUTE_MS) return true;
-      return sk === 'gate' ? canLineMove(stage, chore.group, chore.nudge.orderKey ?? '') : !chore.overdue;
+      if (dueAt <= task.since + MINUTE_MS) return true;
+      return sk === 'gate' ? canLineMove(stage, task.group, task.nudge.orderKey ?? '') : !task.overdue;
     }),
   );
-  const chores = due.filter((_, at) => isWork[at]);
+  const tasks = due.filter((_, at) => isWork[at]);
   return {
     queued: queues.map(({ name }) => embedded.depth(name)).some(({ visible, hidden }) => visible + hidden > 0),
     recovering: states.some(({ breaker, resumedAt = 0 }) => breaker || now - resumedAt < RAMP_MS),
-    choreAt: chores.length > 0 ? Math.min(...chores.map(({ dueAt }) => dueAt)) : undefined,
+    sweepAt: tasks.length > 0 ? Math.min(...tasks.map(({ dueAt }) => dueAt)) : undefined,
   };
 }
 
 /** A sweep puts a line off without a nudge while its group is stopped, so having been swept is no proof. */
 async function canLineMove({ stores }: Pipeline['stage'], group: string, orderKey: string): Promise<boolean> {
   const [gate, [first]] = await Promise.all([stores.gates.get(group, orderKey), stores.held.line(group, orderKey, 1)]);
-  return !gate?.holder && first !== undefined && (await stores.held.get(group, first))?.status !== 'open';
+  if (gate?.holder || first === undefined) return false;
+  return (
+    gateState({ line: 'waiting', first: await stores.held.get(group, first), dlqIsEmpty: true }).name !== 'blocked'
+  );
 }
 
 const minuteAfter = (time: number): number => (Math.floor(time / MINUTE_MS) + 1) * MINUTE_MS;

@@ -1,11 +1,8 @@
-import { randomUUID } from 'node:crypto';
 import { digestBytes } from '../core/digest.ts';
 import { MAX_BODY_BYTES } from '../core/envelope.ts';
 import { InputError } from '../core/errors.ts';
-import type { Held } from '../core/held.ts';
 import { withEdit } from '../core/ticket-actions.ts';
 import type { TicketRef } from '../core/ticket-selection.ts';
-import { heldBodyKey } from '../store/held/held-store.ts';
 import { validate } from '../topology/validation.ts';
 import { bodySchema } from './requests.ts';
 import type { Body } from './results.ts';
@@ -23,16 +20,9 @@ export async function edit(stage: Stage, ticket: TicketRef, body: Body): Promise
   const reading = await ownerNamed(stage, held.group).readEdit(held, bytes);
   if ('problem' in reading) throw refuse(reading.problem);
 
-  // An object of its own, so that removing the edit before it cannot remove this one or the original.
-  const stored = await bodies.store(bytes, heldBodyKey(held.group, held.id, randomUUID()));
+  const stored = await stage.stores.held.storeBody(held.group, held.id, bytes);
   const edited = { body: stored, bodyDigest: digestBytes(bytes) };
-  let replaced: Held['edited'];
-  const acted = await act(stage, held, (current, signature) => {
-    replaced = current.edited;
-    return withEdit(current, edited, reading.key, signature);
-  });
-  const unused = acted === 'changed' ? replaced : edited;
-  if (unused) await bodies.remove(unused.body);
+  const acted = await act(stage, held, (current, signature) => withEdit(current, edited, reading.key, signature));
   if (typeof acted === 'object') throw refuse(acted.skipped);
   return { key: reading.key };
 }

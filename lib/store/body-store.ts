@@ -1,5 +1,5 @@
 import type { Platform } from '../aws/platform.ts';
-import { inlineBody, type StoredBody } from '../core/envelope.ts';
+import type { StoredBody } from '../core/envelope.ts';
 import type { Bucket } from './bucket.ts';
 
 /** Objects under this prefix expire once no queue can still name them. All others stay until they are removed. */
@@ -9,8 +9,6 @@ export interface BodyStore {
   read(body: StoredBody): Promise<Uint8Array>;
   /** Uploads the bytes if `body` names an object, and does nothing for a body that travels inline. */
   upload(body: StoredBody, bytes: Uint8Array): Promise<void>;
-  /** The bytes as a body: inline if they fit, and otherwise uploaded under `key`. */
-  store(bytes: Uint8Array, key: string): Promise<StoredBody>;
   remove(body: StoredBody): Promise<void>;
 }
 
@@ -28,11 +26,6 @@ export function createBodyStore({ aws, resources }: Pick<Platform, 'aws' | 'reso
     async read(body) {
       if ('s3' in body) return (await bucket()).get(body.s3);
       return 'text' in body ? Buffer.from(body.text) : Buffer.from(body.base64, 'base64');
-    },
-    async store(bytes, key) {
-      const body = inlineBody(bytes) ?? { s3: key };
-      await upload(body, bytes);
-      return body;
     },
     async remove(body) {
       if ('s3' in body) await (await bucket()).delete(body.s3);

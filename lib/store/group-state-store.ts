@@ -3,7 +3,7 @@ import { HORIZON_MS, type Tally } from '../core/breaker.ts';
 import { type GroupState, RUNNING } from '../core/group-state.ts';
 import { expiryAfter, type Item, type ItemKey, stamp } from '../core/item.ts';
 import type { StateTable } from './state-table.ts';
-import { RACED, untilWritten } from './until-written.ts';
+import { RACED, untilWritten } from './writer.ts';
 
 interface StateItem extends Item {
   state: GroupState;

@@ -5,7 +5,7 @@ import { expiryAfter, stamp } from '../core/item.ts';
 import { isExpired, type Marker, markerKey } from '../core/marker.ts';
 import type { MarkerScope } from './marker-search.ts';
 import { type StateTable, toItem } from './state-table.ts';
-import { RACED, untilWritten } from './until-written.ts';
+import { RACED, untilWritten } from './writer.ts';
 
 interface KeyToImport extends MarkerScope {
   key: string;

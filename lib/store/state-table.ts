@@ -39,6 +39,8 @@ export interface StateTable extends Writer {
    * transaction's items one by one, so a read can see one of them and miss another.
    */
   barrier(key: ItemKey): Write;
+  /** A check that holds while the marker is not done. */
+  notDone(marker: ItemKey): Write;
   put(item: ItemKey): Write;
   delete(key: ItemKey): Write;
 }
@@ -102,6 +104,15 @@ export function openStateTable({ aws, clock, resources }: Pick<Platform, 'aws' |
     swap: (before, after) => ({ Put: { TableName, Item: fromItem(after), ...unchanged(before) } }),
     remove: (before) => ({ Delete: { TableName, Key: keyOf(before), ...unchanged(before) } }),
     barrier: (key) => ({ ConditionCheck: { TableName, Key: keyOf(key), ConditionExpression: ALWAYS } }),
+    notDone: (marker) => ({
+      ConditionCheck: {
+        TableName,
+        Key: keyOf(marker),
+        ConditionExpression: 'attribute_not_exists(pk) OR #state <> :done',
+        ExpressionAttributeNames: { '#state': 'state' },
+        ExpressionAttributeValues: { ':done': { S: 'done' } },
+      },
+    }),
     put: (item) => ({ Put: { TableName, Item: fromItem(item) } }),
     delete: (key) => ({ Delete: { TableName, Key: keyOf(key) } }),
   };

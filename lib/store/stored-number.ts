@@ -1,13 +1,13 @@
 import { NumberValueImpl as NumberValue } from '@aws-sdk/util-dynamodb';
 import { splitNumber } from 'lossless-json';
-import { blameless } from '../core/errors.ts';
+import { handlersMistake } from '../core/errors.ts';
 import { toSafeNumber } from '../core/exact-number.ts';
 
 /** The SDK's own class lets `+` join its digits as text and `-` round them, both without a sign. */
 class LongDecimal extends NumberValue {
   [Symbol.toPrimitive](hint: 'string' | 'number' | 'default'): string {
     if (hint === 'string') return this.value;
-    throw blameless(
+    throw handlersMistake(
       new TypeError(
         `The stored number ${this.value} has more digits than JavaScript can calculate with. ` +
           'Give String(value) to a decimal library, or let DynamoDB add: see docs/values.md.',

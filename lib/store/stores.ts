@@ -26,6 +26,7 @@ export interface Stores {
 
 export function createStores(platform: StorePlatform): Stores {
   const { clock } = platform;
+  const log = createLog(platform.write, clock);
   const table = openStateTable(platform);
   const bodies = createBodyStore(platform);
   let opened: Promise<Queues> | undefined;
@@ -34,10 +35,10 @@ export function createStores(platform: StorePlatform): Stores {
     (opened ??= import('./queues.ts').then(({ openQueues }) => openQueues(platform)));
   return {
     clock,
-    log: createLog(platform.write, clock),
+    log,
     table,
     bodies,
-    held: createHeldStore(table, bodies, clock),
+    held: createHeldStore(table, bodies, clock, log),
     gates: createGates(table),
     groupStates: createGroupStateStore(table),
     queues: (group) => groupQueues(queues, group),

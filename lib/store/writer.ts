@@ -61,6 +61,20 @@ export function createWriter(client: DynamoDBClient, clock: Clock, stateTable: s
   };
 }
 
+/** What an attempt returns when another writer got there first. */
+export const RACED = Symbol('raced');
+
+const TRIES = 20;
+
+/** Repeats a read and a compare-and-swap until no other writer comes between them. */
+export async function untilWritten<T>(what: string, attempt: () => Promise<T | typeof RACED>): Promise<T> {
+  for (let tries = 0; tries < TRIES; tries++) {
+    const result = await attempt();
+    if (result !== RACED) return result;
+  }
+  throw new Error(`${what} kept changing while it was being written. Try again.`);
+}
+
 /** A lone write goes without a transaction, which would cost double. */
 function send(client: DynamoDBClient, writes: Write[]): Promise<unknown> {
   const { Put, Update, Delete } = (writes.length === 1 && writes[0]) || {};

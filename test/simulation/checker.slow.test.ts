@@ -7,14 +7,14 @@ test.each([
   {
     name: 'fencing',
     breaks: 'once',
-    file: 'lib/lambda/consumer/marker-writes.ts',
-    find: 'stores.table.swap(work.marker, next)',
-    replace: 'work.claimed ? stores.table.put(next) : stores.table.swap(work.marker, next)',
+    file: 'lib/lambda/consumer/hold.ts',
+    find: 'stores.table.swap(hold.marker, next)',
+    replace: 'hold.claimed ? stores.table.put(next) : stores.table.swap(hold.marker, next)',
   },
   {
     name: 'per-entry acknowledgements',
     breaks: 'nothing lost',
-    file: 'lib/lambda/bridge/destination.ts',
+    file: 'lib/store/batch-sender.ts',
     find: 'for (const { Id } of Successful)',
     replace: 'for (const { Id } of [...Successful, ...Failed])',
   },
@@ -28,7 +28,7 @@ test.each([
   {
     name: 'incomplete tickets',
     breaks: 'nothing lost',
-    file: 'lib/lambda/consumer/batch-middleware.ts',
+    file: 'lib/lambda/consumer/invocation-middleware.ts',
     find: 'incomplete.report(run, error)',
     replace: 'void run',
   },

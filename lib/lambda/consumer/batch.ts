@@ -7,7 +7,13 @@ import type { Invocation } from './invocation.ts';
 import { type Disposition, dispositionOf } from './process-job.ts';
 
 /** The records that are settled, each with the time it comes back, or null if it is acknowledged. */
-export type Settlements = Map<SQSRecord, number | null>;
+type Settlements = Map<SQSRecord, number | null>;
+
+export interface Batch {
+  invocation: Invocation;
+  records: SQSRecord[];
+  settled: Settlements;
+}
 
 /** Records that must run one after another: those of one FIFO group, or else a single one. */
 interface Sequence {
@@ -18,7 +24,7 @@ interface Sequence {
 export const receiveCountOf = (record: SQSRecord): number => Number(record.attributes.ApproximateReceiveCount);
 
 /** Runs the sequences side by side. Then those that may have crashed the function run alone, the likeliest last. */
-export async function processBatch(invocation: Invocation, records: SQSRecord[], settled: Settlements): Promise<void> {
+export async function processBatch({ invocation, records, settled }: Batch): Promise<void> {
   const sequences = new Map<string, Sequence>();
   for (const record of records) {
     const name = (invocation.group.ordered && record.attributes.MessageGroupId) || record.messageId;
@@ -26,7 +32,7 @@ export async function processBatch(invocation: Invocation, records: SQSRecord[],
   }
   const run = (sequence: Sequence): Promise<void> => runSequence(invocation, sequence, settled);
   // A probe's allowance is spent one message at a time.
-  if (invocation.probe) for (const sequence of sequences.values()) await run(sequence);
+  if (invocation.admission.probe) for (const sequence of sequences.values()) await run(sequence);
   else await Promise.all([...sequences.values()].map(run));
 
   invocation.alone = !invocation.overrun;
@@ -55,16 +61,17 @@ async function deliver(invocation: Invocation, record: SQSRecord): Promise<Dispo
   const receiveCount = receiveCountOf(record);
   const delivery = { sqsMessageId: record.messageId, receiveCount };
   try {
-    const message = await readRecord(record, group, stores.bodies);
+    const message = await readRecord(record, group, stores.held);
+    if (!message) return 'acknowledge';
     if (message.kind === 'nudge') return await deliverNudge(invocation, message, delivery);
     const { envelope } = message;
     if (message.kind === 'dead-letter') {
-      // Foreign text, or a dead letter that was moved here by hand. Only a ticket can be replayed.
+      // It was moved here by hand. Only a ticket can be replayed.
       await queues.deadLetter(envelope, message.failure);
       return 'acknowledge';
     }
     const result = await deliverMessage(invocation, envelope, delivery, message.givenBack !== undefined);
-    if (result.outcome !== 'suspect') invocation.observe({ ...result, group: group.group, envelope });
+    if (result.outcome !== 'suspect') invocation.report.event({ ...result, group: group.group, envelope });
     return dispositionOf(result);
   } catch (error) {
     watch.distrust();

@@ -4,13 +4,13 @@ import { isBusy, isRejection, isThrottle, type UnmetConditions, type Write, type
 import { type Collected, sizeOf, TRANSACTION_LIMITS } from './tx.ts';
 
 /** A commit with writes rejects with the signal's reason if that aborts while the commit waits to be sent. */
-export type Commit = (marker: Write, collected: Collected[], signal: AbortSignal) => Promise<UnmetConditions>;
+export type Commit = (marker: Write, collected: Collected[], signal?: AbortSignal) => Promise<UnmetConditions>;
 
 interface Waiting {
   writes: Write[];
   items: string[];
   bytes: number;
-  signal: AbortSignal;
+  signal?: AbortSignal;
   resolve(unmet: UnmetConditions): void;
   reject(error: unknown): void;
 }
@@ -41,8 +41,8 @@ export function createCommitter(writer: Writer, clock: Clock): Commit {
     await nextTurn();
     await nextTurn();
     while (waiting.length > 0) {
-      for (const { signal, reject } of waiting) if (signal.aborted) reject(signal.reason);
-      const wanted = waiting.filter(({ signal }) => !signal.aborted);
+      for (const { signal, reject } of waiting) if (signal?.aborted) reject(signal.reason);
+      const wanted = waiting.filter(({ signal }) => !signal?.aborted);
       const together = pack(wanted);
       waiting = wanted.filter((commit) => !together.includes(commit));
       await send(together);

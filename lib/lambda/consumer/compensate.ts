@@ -1,7 +1,7 @@
 import { afterCompensation } from '../../core/after-held-run.ts';
 import type { Held } from '../../core/held.ts';
+import type { Delivery } from '../../core/job.ts';
 import { jobOfHeld } from '../../core/job.ts';
-import type { Delivery } from '../../core/marker.ts';
 import { DEFAULT_DELAYS } from '../../core/retry-levels.ts';
 import type { Invocation } from './invocation.ts';
 import { type Disposition, dispositionOf, processJob } from './process-job.ts';
@@ -26,6 +26,6 @@ export async function compensate(invocation: Invocation, held: Held, delivery: D
     await stores.held.update(group.group, held.id, (current) => current && afterCompensation(current, end, at));
   }
   const compensation = failure?.reason !== 'conflict';
-  invocation.observe({ ...result, group: group.group, envelope: held.envelope, compensation });
+  invocation.report.event({ ...result, group: group.group, envelope: held.envelope, compensation });
   return disposition;
 }

@@ -1,7 +1,6 @@
 import type { DynamoDBDocumentClient } from '@aws-sdk/lib-dynamodb';
 import type { Context as LambdaContext } from 'aws-lambda';
 import type { Log } from '../../aws/log.ts';
-import type { Envelope } from '../../core/envelope.ts';
 import type { ErrorReport } from '../../core/error-report.ts';
 import type { Tx } from './tx.ts';
 
@@ -57,9 +56,4 @@ export interface CompensationContext<
 > extends Context<Table, Secret, Topic> {
   /** Why the message was given up. */
   error: ErrorReport;
-}
-
-export function toMessage(envelope: Envelope, body: Uint8Array): Message {
-  const { messageId, topic, tag, keys, properties, messageGroup, bornAt, site } = envelope;
-  return { id: messageId, topic, tag, keys, properties, messageGroup, bornAt, site, body };
 }

@@ -10,7 +10,7 @@ export interface Deadline {
   overrun: Promise<'overrun'>;
   /** When nothing of this invocation can still be running. */
   leaseUntil: number;
-  /** A handler that starts with less than half of its time would be blamed for a timeout that is not its fault. */
+  /** A handler that starts with less than half of its time would be charged for a timeout that is not its fault. */
   hasTime(): boolean;
   stop(): void;
 }

@@ -1,14 +1,12 @@
 import type { Envelope } from '../../core/envelope.ts';
-import type { Job } from '../../core/job.ts';
-import type { Delivery } from '../../core/marker.ts';
+import { opened } from '../../core/held.ts';
+import type { Delivery, Job } from '../../core/job.ts';
 import { REPLAY_PROPERTY, replayMark } from '../../core/replay-mark.ts';
 import { memoryOfSparseKeys } from './body-budget.ts';
-import { hasAfterHook } from './cut-short.ts';
 import type { Invocation } from './invocation.ts';
 import { parkInLine } from './parking.ts';
 import { type Processed, processJob } from './process-job.ts';
-import { readContents } from './read-contents.ts';
-import { storeTicket } from './store-ticket.ts';
+import { readContents } from './read-payload.ts';
 
 /** Reading before the gate is outside the batch's budget. */
 const LIGHT_BYTES = 2 ** 20;
@@ -35,11 +33,11 @@ export async function deliverMessage(
 
   const fresh = receiveCount === 1 && !givenBack;
   const job: Job = { envelope, purpose: 'handle', delays: group.retryDelays, receiveCount, fresh };
-  if (hasAfterHook(invocation)) job.delivery = delivery;
+  if (invocation.hasAfterHook) job.delivery = delivery;
   const result = await processJob(invocation, job, contents);
   if (result.outcome === 'retry' || result.outcome === 'wait' || result.outcome === 'suspect') return result;
   if (result.outcome === 'dead-letter' && result.failure.reason === 'conflict') {
-    await storeTicket(invocation, envelope, result.failure);
+    await stores.held.create(group.group, envelope, (held) => opened(held, result.failure, held.heldAt));
   } else if (result.outcome === 'dead-letter' && !result.failure.ticket) {
     // A copy is not sent: the message that it copies stays in the queue until the DLQ has it.
     await queues.deadLetter(envelope, result.failure);

@@ -1,8 +1,8 @@
 import { awaitedMove, awaitsCompensation, type Held, isRunnable } from '../../core/held.ts';
-import type { Delivery } from '../../core/marker.ts';
+import type { Delivery } from '../../core/job.ts';
 import type { Nudge } from '../../store/due.ts';
 import { compensate } from './compensate.ts';
-import { checkNudgedRuns, hasAfterHook } from './cut-short.ts';
+import { checkNudgedRuns } from './cut-short.ts';
 import type { Invocation } from './invocation.ts';
 import type { Disposition } from './process-job.ts';
 import { runHeld } from './run-held.ts';
@@ -14,7 +14,7 @@ export async function deliverNudge(
   { held: id, orderKey }: Nudge,
   delivery: Delivery,
 ): Promise<Disposition> {
-  if (hasAfterHook(invocation) && delivery.receiveCount > 1) await checkNudgedRuns(invocation, delivery);
+  if (invocation.hasAfterHook && delivery.receiveCount > 1) await checkNudgedRuns(invocation, delivery);
   if (orderKey !== undefined) return workLine(invocation, { held: id, orderKey }, delivery);
   const { stores, group } = invocation;
   const held = await stores.held.get(group.group, id);

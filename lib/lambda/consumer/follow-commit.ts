@@ -1,23 +1,16 @@
 import { conflictFailure, conflictsWith } from '../../core/conflict.ts';
 import { conflicted, envelopeToRun, finished, type Held, outlivesCommit } from '../../core/held.ts';
-import { type Marker, markerId, ticketsOf } from '../../core/marker.ts';
+import { type Marker, markerId } from '../../core/marker.ts';
 import type { Invocation } from './invocation.ts';
-import { readContents } from './read-contents.ts';
+import { readContents } from './read-payload.ts';
 
-/** The message is acknowledged only after this. If the function dies first, its redelivery finds the marker and does it. */
-export async function followCommit(invocation: Invocation, marker: Marker): Promise<void> {
-  for (const id of marker.state === 'done' ? ticketsOf(marker) : []) await settleTicket(invocation, marker, id);
-  await wake(invocation, marker.moved ?? []);
+/** Nudges the messages that wait for this entity to move. */
+export async function wake({ stores, queues, group: { group } }: Invocation, entity: string): Promise<void> {
+  for await (const held of stores.held.waitingFor(group, entity)) await queues.nudge({ held });
 }
 
-/** Nudges the messages that wait for these entities to move. */
-export async function wake({ stores, queues, group: { group } }: Invocation, entities: string[]): Promise<void> {
-  for (const entity of entities) {
-    for await (const held of stores.held.waitingFor(group, entity)) await queues.nudge({ held });
-  }
-}
-
-async function settleTicket(invocation: Invocation, marker: Marker, id: string): Promise<void> {
+/** Closes a ticket of a key that has committed, or makes it a conflict. */
+export async function settleTicket(invocation: Invocation, marker: Marker, id: string): Promise<void> {
   const { stores, queues, group } = invocation;
   const compensated = marker.compensation === 'done' && (marker.compensated?.id ?? id) === id;
   let orderKey: string | undefined;

@@ -1,26 +1,36 @@
 import type { Envelope } from '../../core/envelope.ts';
 import { clip, type ErrorReport, reportError } from '../../core/error-report.ts';
-import { alsoIncomplete, type Held, incompleteTicketId } from '../../core/held.ts';
+import { alsoIncomplete, type Held, incompleteTicketId, opened } from '../../core/held.ts';
 import type { ItemKey } from '../../core/item.ts';
+import type { KeyedJob } from '../../core/job.ts';
 import type { Marker } from '../../core/marker.ts';
 import type { Failure } from '../../core/queue-message.ts';
 import type { Stores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
-import type { Observer } from './events.ts';
-import { storeTicket } from './store-ticket.ts';
+import type { Report } from './report.ts';
 
 interface TicketOwner {
   stores: Stores;
   group: GroupTopology;
-  observe: Observer;
+  report: Report;
 }
 
 /** What outlives a run, in case something that belongs to it fails later. It must not hold on to the payload. */
 export interface PastRun {
   envelope: Envelope;
   markerKey: ItemKey;
-  /** Resolves when the run has committed or failed, with the token of each marker that it tried to commit. */
-  commitTokens: Promise<string[]>;
+  /** Of each marker that it has tried to commit. */
+  commitTokens: string[];
+  /** Resolves when the run has committed or failed. */
+  ended: Promise<void>;
+}
+
+export function startPastRun({ envelope, markerKey }: KeyedJob): { past: PastRun; end(): void } {
+  let end = (): void => {};
+  const ended = new Promise<void>((resolve) => {
+    end = resolve;
+  });
+  return { past: { envelope, markerKey, commitTokens: [], ended }, end };
 }
 
 export interface IncompleteTickets {
@@ -37,8 +47,11 @@ export function createIncompleteTickets(owner: TicketOwner): IncompleteTickets {
   /** One run's reports change one ticket, so they take turns. */
   const latest = new WeakMap<PastRun, Promise<unknown>>();
 
-  async function store({ envelope, markerKey, commitTokens }: PastRun, error: ErrorReport): Promise<void> {
-    const tokens = await commitTokens;
+  async function store(
+    { envelope, markerKey, commitTokens: tokens, ended }: PastRun,
+    error: ErrorReport,
+  ): Promise<void> {
+    await ended;
     // The marker decides, since the answer to a commit can be lost.
     const marker = tokens.length > 0 ? await table.get<Marker>(markerKey) : undefined;
     if (marker && tokens.includes(marker.token)) await openIncomplete(owner, envelope, marker, error, alsoIncomplete);
@@ -88,6 +101,13 @@ export async function openIncomplete(
     marker: { pk, sk },
   };
   const own = { ...envelope, id: incompleteTicketId(envelope.id) };
-  if (await storeTicket(owner, own, failure, ifExists))
-    owner.observe({ outcome: 'dead-letter', failure, group: owner.group.group, envelope, key });
+  const { created } = await owner.stores.held.create(
+    owner.group.group,
+    own,
+    (held) => opened(held, failure, failure.at),
+    {
+      ifExists: ifExists && ((found) => ifExists(found, failure)),
+    },
+  );
+  if (created) owner.report.event({ outcome: 'dead-letter', failure, group: owner.group.group, envelope, key });
 }

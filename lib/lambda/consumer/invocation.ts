@@ -1,20 +1,19 @@
 import type { DynamoDBDocumentClient } from '@aws-sdk/lib-dynamodb';
 import type { Context } from 'aws-lambda';
 import type { Platform } from '../../aws/platform.ts';
-import type { ProbeResult } from '../../core/probe.ts';
+import type { Marker } from '../../core/marker.ts';
 import type { GroupQueues } from '../../store/group-queues.ts';
+import type { ItemTurn } from '../../store/item-turns.ts';
 import type { Stores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
+import type { Admission } from './admission.ts';
 import type { BodyBudget } from './body-budget.ts';
 import type { Commit } from './committer.ts';
 import type { Deadline } from './deadline.ts';
 import type { Consumer } from './definition.ts';
-import type { Observer } from './events.ts';
 import type { GroupWatch } from './group-watch.ts';
 import type { IncompleteTickets, PastRun } from './incomplete-tickets.ts';
-import type { InItemTurns } from './item-turns.ts';
-import type { MarkerCache } from './marker-cache.ts';
-import type { ConsumerMetrics } from './metrics.ts';
+import type { Report } from './report.ts';
 
 /** What one instance of a consumer function keeps between invocations. */
 export interface Instance {
@@ -24,30 +23,35 @@ export interface Instance {
   stores: Stores;
   queues: GroupQueues;
   db: DynamoDBDocumentClient;
-  markers: MarkerCache;
+  /**
+   * The markers that it saw last, by their IDs. A done one answers a duplicate with no call, since done is final. A
+   * waiting one is a guess at the next claim's condition, which saves a call when it is right.
+   */
+  markers: Map<string, Marker>;
   watch: GroupWatch;
-  metrics: ConsumerMetrics;
-  observe: Observer;
+  report: Report;
   incomplete: IncompleteTickets;
+  /** Invocation middleware has work to do after the commits. */
+  hasAfterHook: boolean;
 }
 
 /** What the messages of one batch share. */
 export interface Invocation extends Instance {
   lambdaContext: Context;
   deadline: Deadline;
+  admission: Admission;
   commit: Commit;
   /** The latest work on each key. Copies in one batch take turns, so the second finds the first one's result. */
   keyTurns: Map<string, Promise<unknown>>;
-  inItemTurns: InItemTurns;
+  /** The latest rerun on each contended item, and the turn that this invocation has at it. */
+  itemTurns: Map<string, { last: Promise<unknown>; held?: ItemTurn }>;
   bodyBudget: BodyBudget;
   /** The runs that got as far as their commit. */
   commits: Set<PastRun>;
   /** Invocation middleware kept the handlers from running, so each run fails with this. */
-  refusal?: Error;
-  /** Nothing else is running, so a crash can be blamed on the message that is. */
+  startFailure?: Error;
+  /** Nothing else is running, so a crash is the fault of the message that is. */
   alone: boolean;
   /** A handler ignored its deadline and is still running. */
   overrun: boolean;
-  /** Present when the supervisor is probing an open breaker. */
-  probe?: ProbeResult;
 }

@@ -1,30 +1,25 @@
 import middy from '@middy/core';
+import type { Context } from 'aws-lambda';
 import { SECOND_MS } from '../../core/duration.ts';
 import { clip } from '../../core/error-report.ts';
 import type { Job } from '../../core/job.ts';
-import { markerId } from '../../core/marker.ts';
+import { markerId, ticketsOf } from '../../core/marker.ts';
+import { noteNudgedRun } from '../../store/nudged-runs.ts';
 import { memoryOfBytes, memoryOfPayload } from './body-budget.ts';
-import { noteNudgedRun, ticketIfCutShort } from './cut-short.ts';
+import { ticketIfCutShort } from './cut-short.ts';
 import { NO_EARLY_TIMEOUT } from './deadline.ts';
 import type { Outcome, Run } from './events.ts';
-import { followCommit, wake } from './follow-commit.ts';
+import { settleTicket, wake } from './follow-commit.ts';
+import type { Ended, LostRace, Suspect } from './hold.ts';
+import { idempotency } from './idempotency.ts';
+import { startPastRun } from './incomplete-tickets.ts';
 import type { Invocation } from './invocation.ts';
+import { inItemTurns } from './item-turns.ts';
 import { parkEarly } from './parking.ts';
-import { type Contents, readContents } from './read-contents.ts';
-import { runHandler } from './run-handler.ts';
-import { claim } from './steps/claim.ts';
-import { commit } from './steps/commit.ts';
-import { feedBreaker } from './steps/feed-breaker.ts';
-import { recordFailure } from './steps/record-failure.ts';
-import { type LostRace, type StepResult, type Suspect, startWork, type Work } from './work.ts';
+import { type Contents, readContents } from './read-payload.ts';
+import { type Call, type Effects, runHandler } from './run-handler.ts';
 
-/** `before` runs from the top, and `after` and `onError` from the bottom. The response is theirs, not the handler's. */
-const steps = middy<Work, StepResult, unknown>(runHandler as never, NO_EARLY_TIMEOUT).use([
-  recordFailure,
-  feedBreaker,
-  claim,
-  commit,
-]);
+const runIdempotently = middy<Call, Effects | Ended, unknown, Context>(runHandler, NO_EARLY_TIMEOUT).use(idempotency);
 
 type Told = { key?: string; run?: Run };
 export type Processed = Suspect | (Outcome & Told);
@@ -55,7 +50,7 @@ export function processJob(invocation: Invocation, job: Job, read?: Contents): P
 }
 
 async function runPastRaces(invocation: Invocation, job: Job, contents: Contents): Promise<Processed> {
-  const { stores, inItemTurns, group } = invocation;
+  const { stores, group } = invocation;
   const { envelope, receiveCount, purpose } = job;
   // The body is read again, because the last run may have changed its payload.
   const rerun = async (): ReturnType<typeof runOnce> =>
@@ -66,8 +61,8 @@ async function runPastRaces(invocation: Invocation, job: Job, contents: Contents
     const lost = { outcome: 'wait', why: 'lost-race', until: stores.clock.now(), key, run } as const;
     const backoff = Math.random() * Math.min(2 ** receiveCount * SECOND_MS, LONGEST_RACE_BACKOFF_MS);
     if (reruns === RERUNS) return { ...lost, until: lost.until + Math.ceil(backoff) };
-    invocation.observe({ ...lost, group: group.group, envelope, compensation: purpose === 'compensate' });
-    result = await inItemTurns(entities, run?.milliseconds ?? 0, rerun);
+    invocation.report.event({ ...lost, group: group.group, envelope, compensation: purpose === 'compensate' });
+    result = await inItemTurns(invocation, entities, run?.milliseconds ?? 0, rerun);
   }
   return result;
 }
@@ -82,37 +77,48 @@ async function runOnce(invocation: Invocation, job: Job, contents: Contents): Pr
     return { outcome: 'dead-letter', failure: { reason, marker, error: contents.unreadable, at: now, attempts: [] } };
   }
 
-  const { route, key, markerKey, payloadDigest } = contents;
+  const { route, key, markerKey, payloadDigest, payload, message } = contents;
   const turn = markerId(markerKey);
   // Its marker may have expired, so the ticket is what remembers that the key was handled.
   if (job.committed?.marker && markerId(job.committed.marker) === turn)
     return { outcome: 'dead-letter', failure: { ...job.committed, at: now }, key };
 
-  if (job.delivery && job.nudged) await noteNudgedRun(invocation, job.delivery, job.envelope.id, markerKey);
-  const work = startWork(
-    invocation,
-    { ...job, key, markerKey, payloadDigest, retention: group.markerRetention },
-    contents,
+  // Before the run, since the function may die just after its commit.
+  if (job.delivery && job.nudged)
+    await noteNudgedRun(stores.table, { group: group.group, ...job.delivery }, job.envelope.id, markerKey, now);
+  const keyed = { ...job, key, markerKey, payloadDigest, retention: group.markerRetention };
+  const result = (keyTurns.get(turn) ?? Promise.resolve()).then(() =>
+    runAndFollow({ invocation, job: keyed, route, payload, message }),
   );
-  const result = (keyTurns.get(turn) ?? Promise.resolve()).then(() => runSteps(work));
   keyTurns.set(
     turn,
     result.catch(() => undefined),
   );
   const outcome = await result;
-  return outcome.outcome === 'suspect' ? outcome : { ...outcome, key: route && key, run: work.run };
+  return outcome.outcome === 'suspect' ? outcome : { ...outcome, key: route && key };
 }
 
-async function runSteps(work: Work): Promise<Outcome | Suspect | LostRace> {
-  const { invocation, job } = work;
-  const cached = invocation.markers.get(job.markerKey);
-  const result = await steps(work, invocation.lambdaContext).finally(work.end);
-  const { marker } = work;
+async function runAndFollow(call: Omit<Call, 'past'>): Promise<Suspect | ((Outcome | LostRace) & Told)> {
+  const { invocation, job } = call;
+  const { markers } = invocation;
+  const cached = markers.get(markerId(job.markerKey));
+  const { past, end } = startPastRun(job);
+  // The middleware always replaces the handler's effects with how the run ended.
+  const { result, hold, run } = (await runIdempotently({ ...call, past }, invocation.lambdaContext).finally(
+    end,
+  )) as Ended;
+  const { marker } = hold;
   if (marker && job.delivery) await ticketIfCutShort(invocation, job.envelope, marker, job.delivery);
   if (marker && marker !== cached) {
     const committed = marker.state === 'done' || marker.compensation === 'done';
-    await (committed ? followCommit(invocation, marker) : wake(invocation, work.moved));
-    invocation.markers.remember(marker);
+    const moved = committed ? (marker.moved ?? []) : hold.moved;
+    // The message is acknowledged only after these. If the function dies first, its redelivery finds the marker.
+    if (marker.state === 'done') for (const id of ticketsOf(marker)) await settleTicket(invocation, marker, id);
+    for (const entity of moved) await wake(invocation, entity);
+    if (marker.state === 'done' || marker.state === 'waiting') markers.set(markerId(marker), marker);
+    else markers.delete(markerId(marker));
   }
-  return result.outcome === 'early' ? parkEarly(invocation, job.envelope, clip(job.key, 256), result.early) : result;
+  if (result.outcome === 'suspect') return result;
+  if (result.outcome !== 'early') return { ...result, run };
+  return { ...(await parkEarly(invocation, job.envelope, clip(job.key, 256), result.early)), run };
 }

@@ -1,17 +1,55 @@
 import type { Envelope } from '../../core/envelope.ts';
 import { type ErrorReport, reportError } from '../../core/error-report.ts';
+import type { ItemKey } from '../../core/item.ts';
+import { markerKey } from '../../core/marker.ts';
 import { mayHaveReferences, parseJson } from '../../core/parse-json.ts';
+import { payloadDigest } from '../../core/payload-digest.ts';
 import { whyNotWritable } from '../../core/payload-limits.ts';
 import { memoryOfSparseKeys } from './body-budget.ts';
-import { type Message, toMessage } from './context.ts';
+import type { Message } from './context.ts';
 import type { Consumer, Decoder, Route } from './definition.ts';
 import { describeIssues } from './describe-issues.ts';
+import type { Invocation } from './invocation.ts';
 import { runSchema } from './run-schema.ts';
 
 export type Reading = { payload: unknown; key: string; message: Message } | { unreadable: ErrorReport };
 
+export type Contents =
+  | {
+      route: Route | undefined;
+      payload: unknown;
+      key: string;
+      message: Message;
+      markerKey: ItemKey;
+      payloadDigest?: string;
+    }
+  | { unreadable: ErrorReport };
+
 const HEAVY_BYTES = 32 * 2 ** 20;
 const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** What a message is to this group. It throws only when S3 fails. */
+export async function readContents(
+  { consumer, group, stores }: Invocation,
+  envelope: Envelope,
+  fetched?: Uint8Array,
+): Promise<Contents> {
+  const route = routeFor(consumer, envelope.tag);
+  const body = fetched ?? (await stores.bodies.read(envelope.body));
+  // An unknown tag is retried, since a deploy may be under way. Its attempts are counted under the message's own ID.
+  const reading = route
+    ? await readPayload(consumer, route, envelope, body)
+    : { payload: undefined, key: envelope.id, message: toMessage(envelope, body) };
+  if ('unreadable' in reading) return reading;
+  const compares = route && route.ifPayloadDiffers !== 'ignore';
+  return {
+    ...reading,
+    route,
+    markerKey: markerKey(group.group, envelope.topic, envelope.tag, reading.key),
+    // Taken now, since a handler may change its payload.
+    payloadDigest: compares ? payloadDigest(reading.payload, envelope.bodyDigest) : undefined,
+  };
+}
 
 export function routeFor({ routes }: Consumer, tag: string): Route | undefined {
   return routes.find((route) => route.tag === tag) ?? routes.find((route) => route.tag === '*');
@@ -50,6 +88,11 @@ async function decodeBody(decode: Decoder, message: Message): Promise<{ decoded:
   const text = utf8.decode(message.body);
   if (decode === 'text') return { decoded: text, mayShare: false };
   return { decoded: parseJson(text), mayShare: mayHaveReferences(text) };
+}
+
+function toMessage(envelope: Envelope, body: Uint8Array): Message {
+  const { messageId, topic, tag, keys, properties, messageGroup, bornAt, site } = envelope;
+  return { id: messageId, topic, tag, keys, properties, messageGroup, bornAt, site, body };
 }
 
 function keyText(key: unknown): string {

@@ -1,60 +1,72 @@
 import type { Context as LambdaContext } from 'aws-lambda';
 import type { Log } from '../../aws/log.ts';
 import { digest } from '../../core/digest.ts';
-import { blameless } from '../../core/errors.ts';
+import { handlersMistake } from '../../core/errors.ts';
 import { RUN_LINK, type RunLink } from '../../core/run-link.ts';
-import type { CompensationContext, Context } from './context.ts';
-import { messageFields } from './log-event.ts';
+import type { CompensationContext, Context, Message } from './context.ts';
+import { StoreFailure, type Work } from './hold.ts';
+import type { ItemRead } from './item-reads.ts';
+import { messageFields } from './report.ts';
 import { joinRun, type RunScope, runInScope } from './run-scope.ts';
-import { openTx, type Tx, type TxListeners } from './tx.ts';
+import { type Collected, openTx, type Tx, type TxListeners } from './tx.ts';
 import { throughMiddleware } from './user-middleware.ts';
-import { StoreFailure, type Work } from './work.ts';
 
 /** The handler did not settle after its signal fired. */
 export class Overrun extends Error {
   override name = 'Overrun';
 }
 
-/** Runs `handle` or `compensate` inside the user's own middleware, and collects its writes. */
-export async function runHandler(work: Work, lambdaContext: LambdaContext): Promise<undefined> {
-  const { invocation, job, budget } = work;
-  const first = budget.attempts.length === 1;
-  const at = budget.attempts.at(-1)?.at ?? invocation.stores.clock.now();
-  work.run = { phase: job.purpose, attempt: budget.spent + 1, first, at, milliseconds: 0 };
-  if (invocation.probe) invocation.probe.left[first ? 'untried' : 'tried']--;
+export interface Call extends Work {
+  payload: unknown;
+  message: Message;
+  /** Known once the key is claimed. */
+  attempt?: number;
+}
 
+/** What a handler that returned wants committed. */
+export interface Effects {
+  collected: Collected[];
+  /** What it read through `db`. */
+  reads: ItemRead[];
+  /** Aborts when `tx` refuses a write or is used late, or an unawaited promise fails. It stops a commit not yet sent. */
+  spoiled: AbortSignal;
+  endedAt: number;
+}
+
+/** Runs `handle` or `compensate` inside the user's own middleware, and collects its writes. */
+export async function runHandler(work: Call, lambdaContext: LambdaContext): Promise<Effects> {
+  const { invocation, job, attempt } = work;
   const { group, stores } = invocation;
-  const log = stores.log.with({ ...messageFields(group.group, job.envelope, job.key), attempt: work.run.attempt });
-  const { scope, ...listeners } = watchStrays(work, log);
+  const log = stores.log.with({ ...messageFields(group.group, job.envelope, job.key), attempt });
+  const spoiled = new AbortController();
+  const { scope, ...listeners } = watchStrays(work, spoiled, log);
   const { tx, close, outboxWrites } = openTx(group, job.envelope, stores, listeners);
-  const running = runInScope(scope, () =>
-    callInMiddleware(
-      work,
-      contextOf(work, tx, log, { join: joinRun, onLateWrite: listeners.onLateWrite }),
-      lambdaContext,
-    ),
-  );
+  const context = contextOf(work, tx, log, { join: joinRun, onLateWrite: listeners.onLateWrite });
+  const running = runInScope(scope, () => callInMiddleware(work, context, lambdaContext));
+  let effects: Effects;
   try {
     if ((await Promise.race([running, invocation.deadline.overrun])) === 'overrun') {
       invocation.overrun = true;
       throw new Overrun(
-        `The handler ignored its signal, and was still running at the timeout of ${invocation.group.function.timeout} s.`,
+        `The handler ignored its signal, and was still running at the timeout of ${group.function.timeout} s.`,
       );
     }
   } finally {
-    work.collected = close();
-    work.reads = scope.reads ?? [];
+    effects = { collected: close(), reads: scope.reads ?? [], spoiled: spoiled.signal, endedAt: stores.clock.now() };
     scope.reads = undefined;
-    work.run.milliseconds = invocation.stores.clock.now() - at;
   }
   const outbox = await outboxWrites().catch((error) => {
     throw new StoreFailure(error);
   });
-  work.collected.push(...outbox);
+  return { ...effects, collected: [...effects.collected, ...outbox] };
 }
 
 /** What becomes of the failures that nobody awaits. It can outlive the run, and so holds as little as it can. */
-function watchStrays({ invocation: { incomplete }, spoiled, past }: Work, log: Log): TxListeners & { scope: RunScope } {
+function watchStrays(
+  { invocation: { incomplete }, past }: Work,
+  spoiled: AbortController,
+  log: Log,
+): TxListeners & { scope: RunScope } {
   const stray =
     (what: string) =>
     (error: unknown): true => {
@@ -66,13 +78,13 @@ function watchStrays({ invocation: { incomplete }, spoiled, past }: Work, log: L
   return {
     scope: { calls: new Set(), reads: [], onRejection: stray('A promise failed that nobody awaited') },
     onLateWrite: stray('A write came too late for its commit'),
-    onRefusal: (error) => spoiled.abort(error),
+    onBadWrite: (error) => spoiled.abort(error),
   };
 }
 
-function callInMiddleware(work: Work, context: Omit<Context, 'lambda'>, lambdaContext: LambdaContext): Promise<void> {
-  const { consumer, group, refusal } = work.invocation;
-  if (refusal) throw refusal;
+function callInMiddleware(work: Call, context: Omit<Context, 'lambda'>, lambdaContext: LambdaContext): Promise<void> {
+  const { consumer, group, startFailure } = work.invocation;
+  if (startFailure) throw startFailure;
   const middleware = consumer.options.middleware?.message ?? [];
   if (middleware.length === 0) return call(work, work.payload, context, lambdaContext);
   const event = { ...context, payload: work.payload };
@@ -97,14 +109,13 @@ async function call(
 }
 
 function contextOf(
-  { invocation, job, budget, message }: Work,
+  { invocation, job, attempt = 1, message }: Call,
   tx: Tx,
   log: Log,
   link: RunLink,
 ): Omit<Context, 'lambda'> & { [RUN_LINK]: RunLink } {
   const { group, stores, platform } = invocation;
   const { key, envelope } = job;
-  const attempt = budget.spent + 1;
   // A service that saw the handler's key must not take the compensation for a repeat of that call.
   const scope = job.purpose === 'handle' ? [] : [job.purpose];
   return {
@@ -123,7 +134,7 @@ function contextOf(
     async secret(name) {
       const id = group.function.secrets[name];
       if (id === undefined)
-        throw blameless(new Error(`${group.file}: secret("${name}") is not declared. Add it to secrets.`));
+        throw handlersMistake(new Error(`${group.file}: secret("${name}") is not declared. Add it to secrets.`));
       return joinRun(platform.readSecret(id));
     },
   };

@@ -1,9 +1,8 @@
 import { afterCommit, afterGivingUp } from '../../core/after-held-run.ts';
 import { waitingSince } from '../../core/group-state.ts';
 import { awaitsCompensation, type Held, outlivesCommit } from '../../core/held.ts';
+import type { Delivery } from '../../core/job.ts';
 import { jobOfHeld } from '../../core/job.ts';
-import type { Delivery } from '../../core/marker.ts';
-import { hasAfterHook } from './cut-short.ts';
 import type { Invocation } from './invocation.ts';
 import { type Disposition, dispositionOf, processJob } from './process-job.ts';
 
@@ -16,7 +15,7 @@ export async function runHeld(invocation: Invocation, held: Held, delivery: Deli
     purpose: 'handle',
     // A replay is one attempt, so that the operator learns the result at once.
     delays: replay ? [] : group.retryDelays,
-    delivery: hasAfterHook(invocation) ? delivery : undefined,
+    delivery: invocation.hasAfterHook ? delivery : undefined,
     replay,
     committed: outlivesCommit(held.failure) ? held.failure : undefined,
     waited: early && {
@@ -37,6 +36,6 @@ export async function runHeld(invocation: Invocation, held: Held, delivery: Deli
     const { held: after } = await update((current) => afterGivingUp(current, givenUp, now));
     if (after && awaitsCompensation(after)) await queues.nudge({ held: held.id });
   }
-  invocation.observe({ ...result, group: group.group, envelope });
+  invocation.report.event({ ...result, group: group.group, envelope });
   return dispositionOf(result);
 }

@@ -3,7 +3,7 @@ import type { TransactWriteCommandInput } from '@aws-sdk/lib-dynamodb';
 import { encodeMessage } from '../../core/encode-message.ts';
 import type { Envelope } from '../../core/envelope.ts';
 import { clip } from '../../core/error-report.ts';
-import { blameless, InputError, Unwritable } from '../../core/errors.ts';
+import { handlersMistake, InputError, Unwritable } from '../../core/errors.ts';
 import type { EncodedMessage, OutgoingMessage } from '../../core/outgoing-message.ts';
 import type { StateMachine } from '../../core/state-machine.ts';
 import { toBusinessAttributes } from '../../store/business-values.ts';
@@ -68,14 +68,14 @@ const MEANINGS = ['retry', 'skip', 'permanent'];
 export interface TxListeners {
   onLateWrite(error: Error): void;
   /** Told before the handler is. If that caught the error, as `Promise.allSettled` does, the rest would commit. */
-  onRefusal(error: unknown): void;
+  onBadWrite(error: unknown): void;
 }
 
 export function openTx(
   group: GroupTopology,
   incoming: Envelope,
   stores: Stores,
-  { onLateWrite, onRefusal }: TxListeners,
+  { onLateWrite, onBadWrite }: TxListeners,
 ): OpenTx {
   const collected: Collected[] = [];
   let published: EncodedMessage[] = [];
@@ -86,7 +86,7 @@ export function openTx(
     try {
       write();
     } catch (error) {
-      onRefusal(blameless(error as Error));
+      onBadWrite(handlersMistake(error as Error));
       throw error;
     }
   }

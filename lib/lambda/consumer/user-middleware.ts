@@ -1,6 +1,6 @@
 import middy, { type MiddlewareObj, type Request } from '@middy/core';
 import type { Context as LambdaContext } from 'aws-lambda';
-import { blameless } from '../../core/errors.ts';
+import { handlersMistake } from '../../core/errors.ts';
 import { NO_EARLY_TIMEOUT } from './deadline.ts';
 
 /** A `before` returned a value, which middy takes for the response. */
@@ -35,7 +35,7 @@ export async function throughMiddleware<Event, Result>(
   };
   await middy(inner, NO_EARLY_TIMEOUT).use([...middleware.map(withoutShortCut), witness])(event, context);
   if (failure) throw failure.error;
-  if (!reached) throw blameless(new HandlerSkipped(file));
+  if (!reached) throw handlersMistake(new HandlerSkipped(file));
 }
 
 /** middy skips the remaining `after` hooks once one of them returns a value, as `() => sink.flush()` may. */

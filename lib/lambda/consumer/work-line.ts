@@ -1,8 +1,8 @@
 import { type GateFacts, gateState, turnsOnDeadLetters } from '../../core/gate.ts';
-import { type Delivery, isExpired, type Marker } from '../../core/marker.ts';
+import type { Delivery } from '../../core/job.ts';
+import { isExpired, type Marker } from '../../core/marker.ts';
 import type { Nudge } from '../../store/due.ts';
 import type { Gate } from '../../store/held/gate-item.ts';
-import { hasAfterHook } from './cut-short.ts';
 import type { Invocation } from './invocation.ts';
 import type { Disposition } from './process-job.ts';
 import { runHeld } from './run-held.ts';
@@ -34,11 +34,11 @@ export async function workLine(
 
 async function advance(walk: Walk, firstLook: boolean): Promise<Next> {
   const { invocation, orderKey, delivery } = walk;
-  const { stores, group, deadline, probe } = invocation;
+  const { stores, group, deadline, admission } = invocation;
   const gate = await stores.gates.get(group.group, orderKey);
   if (!gate) return 'acknowledge';
   // A long line must not use up this nudge's receives.
-  if (!gate.holder && !firstLook && (!deadline.hasTime() || probe)) return 'new-nudge';
+  if (!gate.holder && !firstLook && (!deadline.hasTime() || admission.probe)) return 'new-nudge';
 
   const state = gateState(gate.holder ? await readHolder(invocation, gate.holder, gate) : await readLine(walk, gate));
   switch (state.name) {
@@ -57,7 +57,7 @@ async function advance(walk: Walk, firstLook: boolean): Promise<Next> {
       const disposition = await runHeld(invocation, state.first, delivery);
       if (disposition === 'acknowledge') return 'look-again';
       // If this nudge came back, the messages that it committed would look cut short.
-      return !firstLook && hasAfterHook(invocation) && 'until' in disposition ? 'new-nudge' : disposition;
+      return !firstLook && invocation.hasAfterHook && 'until' in disposition ? 'new-nudge' : disposition;
     }
   }
 }
@@ -76,6 +76,6 @@ async function readLine(walk: Walk, gate: Gate): Promise<GateFacts> {
   const [id] = await stores.held.line(group.group, walk.orderKey, 1);
   if (id === undefined) return { line: 'empty' };
   const first = await stores.held.get(group.group, id);
-  const deadLettersDrained = turnsOnDeadLetters(first, stores.clock.now()) && (await queues.isEmpty('deadLetterQueue'));
-  return { line: 'waiting', first, deadLettersDrained };
+  const dlqIsEmpty = turnsOnDeadLetters(first, stores.clock.now()) && (await queues.isEmpty('deadLetterQueue'));
+  return { line: 'waiting', first, dlqIsEmpty };
 }

@@ -3,12 +3,11 @@ import type { Emit } from '../../aws/emf.ts';
 import { conflictFailure, conflictsWith } from '../../core/conflict.ts';
 import type { Envelope } from '../../core/envelope.ts';
 import { statusOf } from '../../core/group-state.ts';
-import { type Held, newHeld, opened, parked } from '../../core/held.ts';
+import { deadLettered, type Held, opened, parked } from '../../core/held.ts';
 import type { Marker } from '../../core/marker.ts';
 import type { Failure } from '../../core/queue-message.ts';
 import { nudgeFor } from '../../store/held/held-item.ts';
 import type { HeldUpdate } from '../../store/held/held-store.ts';
-import { toAttributes } from '../../store/marshalling.ts';
 import { readRecord } from '../../store/read-record.ts';
 import type { Stores } from '../../store/stores.ts';
 import type { Write } from '../../store/writer.ts';
@@ -19,9 +18,9 @@ const GIVE_BACK_LIMIT = 5;
 
 /** Turns one message of a DLQ into a ticket, or returns it to its group. Every step can be repeated. */
 export async function drainMessage(stores: Stores, group: GroupTopology, record: SQSRecord, emit: Emit): Promise<void> {
-  const message = await readRecord(record, group, stores.bodies);
+  const message = await readRecord(record, group, stores.held);
   // What a nudge is about is in DynamoDB, and the sweep sends another.
-  if (message.kind === 'nudge') return;
+  if (!message || message.kind === 'nudge') return;
   const { envelope } = message;
   if (message.kind === 'dead-letter') {
     // The consumer has counted those that it gave up.
@@ -51,24 +50,10 @@ export async function drainMessage(stores: Stores, group: GroupTopology, record:
 }
 
 async function openTicket(stores: Stores, group: GroupTopology, envelope: Envelope, failure: Failure): Promise<void> {
-  // The broker's own dead letters were overtaken long ago, so they hold nothing up.
-  const blocks = group.ordered && group.ordered.afterDeadLetter === 'park' && failure.reason !== 'broker';
-  const inLine = blocks && envelope.orderKey !== undefined;
-  const notDone: Write[] = failure.marker
-    ? [
-        {
-          ConditionCheck: {
-            TableName: stores.table.name,
-            Key: toAttributes(failure.marker),
-            ConditionExpression: 'attribute_not_exists(pk) OR #state <> :done',
-            ExpressionAttributeNames: { '#state': 'state' },
-            ExpressionAttributeValues: { ':done': { S: 'done' } },
-          },
-        },
-      ]
-    : [];
+  const blocksLine = group.ordered && group.ordered.afterDeadLetter === 'park';
+  const notDone = failure.marker ? [stores.table.notDone(failure.marker)] : [];
   const now = stores.clock.now();
-  const result = await hold(stores, group, envelope, (held) => opened({ ...held, inLine }, failure, now), notDone);
+  const result = await hold(stores, group, envelope, (held) => deadLettered(held, failure, blocksLine, now), notDone);
   if (result !== 'vetoed' || !failure.marker) return;
 
   // Its key was handled while it was in the DLQ, but perhaps with another payload.
@@ -86,26 +71,9 @@ async function hold(
   change: (held: Held) => Held,
   also: Write[] = [],
 ): Promise<HeldUpdate['result']> {
-  const { held: store, gates, clock } = stores;
+  const { gates } = stores;
   const queues = stores.queues(group);
-  const created = newHeld(group.group, await store.preserve(group.group, envelope), clock.now());
-  const { held, result } = await store.update(
-    group.group,
-    envelope.id,
-    (found) => (found ? undefined : change(created)),
-    also,
-  );
-  if (result === 'written' && held?.failure) {
-    const { key, failure } = held;
-    stores.log.warn('Ticket opened', {
-      group: group.group,
-      ticket: held.id,
-      key,
-      messageId: envelope.messageId,
-      reason: failure.reason,
-    });
-  }
-
+  const { held, result } = await stores.held.create(group.group, envelope, change, { also });
   const nudge = held && nudgeFor(held);
   if (nudge) await queues.nudge(nudge);
   // Still its holder, so it did not join the line: its key was handled after all, or its ticket was closed before.

@@ -1,7 +1,7 @@
 import type { Envelope } from '../../core/envelope.ts';
 import { type ItemKey, stamp } from '../../core/item.ts';
 import { type StateTable, toItem } from '../state-table.ts';
-import { RACED, untilWritten } from '../until-written.ts';
+import { RACED, untilWritten } from '../writer.ts';
 import { type Gate, gateHeldBy, gateKey } from './gate-item.ts';
 
 export interface Gates {

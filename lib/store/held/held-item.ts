@@ -56,8 +56,8 @@ export function nudgeFor(held: Held): Nudge | undefined {
 
 export function toHeldItem(held: Held, now: number): HeldItem {
   const { id, group, envelope } = held;
-  const { chore, ...timing } = upkeep(held, now);
-  const summary = { ...summarize(held), chore };
+  const { task, ...timing } = upkeep(held, now);
+  const summary = { ...summarize(held), chore: task };
   const timeSk = `${sortable(held.heldAt)}#${id}`;
   // An unreadable message has no business key, but producers usually set it as the message's first key too.
   const key = held.key ?? envelope.keys[0];
@@ -97,10 +97,10 @@ function summarize({ id, group, status, heldAt, key, envelope, failure, early, c
   };
 }
 
-function upkeep(held: Held, now: number): Partial<Due> & { chore?: DueTask; expiresAt?: number } {
+function upkeep(held: Held, now: number): Partial<Due> & { task?: DueTask; expiresAt?: number } {
   if (isClosed(held)) {
     const remove = [held.envelope.body, ...(held.edited ? [held.edited.body] : [])].filter((body) => 's3' in body);
-    if (remove.length > 0) return { ...due(held.id, now + CLOSED_RETENTION_MS), chore: { remove } };
+    if (remove.length > 0) return { ...due(held.id, now + CLOSED_RETENTION_MS), task: { remove } };
     return { expiresAt: expiryAfter(now, CLOSED_RETENTION_MS / 1_000) };
   }
   const nudge = nudgeFor(held);
@@ -108,5 +108,5 @@ function upkeep(held: Held, now: number): Partial<Due> & { chore?: DueTask; expi
   const deadline = held.status === 'parked' ? held.early?.giveUpAt : undefined;
   const overdue = (held.status === 'open' && !awaitsCompensation(held)) || undefined;
   const dueAt = Math.min(now + MINUTE_MS, deadline ?? Number.POSITIVE_INFINITY);
-  return { ...due(held.id, dueAt), chore: { group: held.group, nudge, since: now, deadline, overdue } };
+  return { ...due(held.id, dueAt), task: { group: held.group, nudge, since: now, deadline, overdue } };
 }

@@ -4,7 +4,6 @@ import { reportError } from '../../core/error-report.ts';
 import { finished, isClosed, newHeld, OUTBOX_GROUP, opened, recorded } from '../../core/held.ts';
 import type { EncodedMessage } from '../../core/outgoing-message.ts';
 import type { Failure } from '../../core/queue-message.ts';
-import { heldBodyKey } from '../held/held-store.ts';
 import type { Stores } from '../stores.ts';
 import type { Write } from '../writer.ts';
 import type { OutboxRow } from './outbox-row.ts';
@@ -21,7 +20,7 @@ export interface OutboxTickets {
   isClosed(id: string): Promise<boolean>;
 }
 
-export function createOutboxTickets({ held: store, table, bodies, clock, log }: Stores): OutboxTickets {
+export function createOutboxTickets({ held: store, table, clock, log }: Stores): OutboxTickets {
   async function update(id: string, change: Parameters<typeof store.update>[2], also: Write[]): Promise<boolean> {
     const { result } = await store.update(OUTBOX_GROUP, id, change, also);
     if (result === 'unchanged') await table.write(also);
@@ -40,7 +39,7 @@ export function createOutboxTickets({ held: store, table, bodies, clock, log }: 
     const { topic, tag = '', key: keys, properties, messageGroup, deliverAt } = message;
     const id = ticketIdOf(row);
     const bodyDigest = digestBytes(message.body);
-    const body = await bodies.store(message.body, heldBodyKey(OUTBOX_GROUP, id, bodyDigest));
+    const body = await store.storeBody(OUTBOX_GROUP, id, message.body);
     // The broker never gave it an ID or a place, so it has its row's.
     const origin = { messageId: row.id, place: { broker: '', queue: 0, offset: row.done } };
     const times = { bornAt: row.createdAt, storedAt: row.createdAt, bridgedAt: row.createdAt, deliverAt };

@@ -1,23 +1,21 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { catchingStrays } from '../../core/stray-rejections.ts';
-import { processBatch } from './batch.ts';
-import type { Batch } from './batch-steps.ts';
+import { type Batch, processBatch } from './batch.ts';
 import type { InvocationMiddleware } from './definition.ts';
 import type { PastRun } from './incomplete-tickets.ts';
 import type { Invocation } from './invocation.ts';
 import { HandlerSkipped, throughMiddleware } from './user-middleware.ts';
 
 /** The user's middleware has a chain of its own, inside ours, so nothing that it does can acknowledge a message. */
-export async function processInMiddleware({ invocation, records, settled }: Batch): Promise<undefined> {
+export async function processInMiddleware(batch: Batch): Promise<void> {
+  const { invocation, records, settled } = batch;
   const { consumer, group, lambdaContext, deadline, incomplete, commits } = invocation;
   const middleware = consumer.options.middleware?.invocation ?? [];
-  if (middleware.length === 0) return void (await processBatch(invocation, records, settled));
-
   let processed = false;
   const process = async (_: SQSEvent, context: Context): Promise<SQSBatchResponse> => {
     invocation.lambdaContext = context;
-    await processBatch(invocation, records, settled);
+    await processBatch(batch);
     processed = true;
     const failed = records.filter((record) => settled.get(record) !== null);
     return { batchItemFailures: failed.map(({ messageId }) => ({ itemIdentifier: messageId })) };
@@ -40,13 +38,12 @@ export async function processInMiddleware({ invocation, records, settled }: Batc
     await nextTurn();
   } catch (error) {
     if (error instanceof HandlerSkipped)
-      return void (await processBatch({ ...invocation, refusal: error }, records, settled));
+      return processBatch({ ...batch, invocation: { ...invocation, startFailure: error } });
     if (!processed) throw error;
     for (const run of commits) incomplete.report(run, error);
     // A message that comes back finds its own delivery in the marker, and gets its ticket then.
     if (!(await incomplete.flush())) throwBack(settled);
   }
-  return undefined;
 }
 
 /** A promise that `after` did not await is a part of it. Those of the other hooks belong to no commit. */

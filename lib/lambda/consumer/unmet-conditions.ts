@@ -4,13 +4,15 @@ import { formatSeconds, type Seconds } from '../../core/duration.ts';
 import { clip } from '../../core/error-report.ts';
 import { PermanentError } from '../../core/errors.ts';
 import type { Early } from '../../core/held.ts';
+import type { Marker } from '../../core/marker.ts';
 import { defaultWait, RefusedMove, whyRefused } from '../../core/state-machine.ts';
 import type { Attributes } from '../../store/marshalling.ts';
 import type { UnmetConditions } from '../../store/writer.ts';
+import type { Work } from './hold.ts';
 import { lostRace, readsFor } from './item-reads.ts';
 import { type Move, unmovedCheck } from './move.ts';
+import type { Effects } from './run-handler.ts';
 import type { Collected } from './tx.ts';
-import type { Work } from './work.ts';
 
 /** What it means that conditions of the handler's own writes failed. */
 export type Meaning =
@@ -37,20 +39,25 @@ export const entityOf = ({ item }: Collected): string => digest(item);
 export const moveId = ({ item, move }: Collected): string => digest(item, move?.input.to);
 
 /** An impossible move is never hidden. Apart from that, the mildest meaning wins. */
-export function meaningOf(work: Work, collected: Collected[], unmet: UnmetConditions): Meaning {
+export function meaningOf(
+  work: Work,
+  marker: Marker | undefined,
+  { collected, reads }: Effects,
+  unmet: UnmetConditions,
+): Meaning {
   const fitting = collected.filter(({ write }) => !unmet.has(write));
   const onlyMoves = collected.every(({ move }) => move);
   if (onlyMoves && fitting.length > 0) return { means: 'some-fit', fitting };
 
   const refused = collected
     .filter(({ write }) => unmet.has(write))
-    .map((entry) => explain(work, entry, unmet.get(entry.write)));
+    .map((entry) => explain(marker, entry, unmet.get(entry.write)));
   const those = (kind: Refused['kind']): Refused[] => refused.filter((one) => one.kind === kind);
   const [impossible, skip, behind, [early]] = [those('impossible'), those('skip'), those('behind'), those('early')];
-  const raced = those('retry').find(({ entry, found }) => lostRace(work.reads, entry, found))?.entry;
+  const raced = those('retry').find(({ entry, found }) => lostRace(reads, entry, found))?.entry;
   // What else was refused may follow from the stale read. If it does not, the next run shows it again.
   if (raced && skip.length === 0) {
-    const alsoRead = collected.filter((entry) => entry !== raced && readsFor(work.reads, entry).length > 0);
+    const alsoRead = collected.filter((entry) => entry !== raced && readsFor(reads, entry).length > 0);
     const entities = [raced, ...alsoRead].slice(0, MOST_TURNS).map(entityOf);
     return { means: 'lost-race', entities, description: `${raced.item} changed after it was read.` };
   }
@@ -58,7 +65,7 @@ export function meaningOf(work: Work, collected: Collected[], unmet: UnmetCondit
   if (skip.length > 0) return { means: 'skip', why: told(skip) };
   const allBehind = behind.length > 0 && behind.length === collected.filter(({ move }) => move).length;
   // If this key made moves ahead of its commit, its other writes are known not to have been made with them.
-  const ownMoves = work.marker?.movesMade !== undefined;
+  const ownMoves = marker?.movesMade !== undefined;
   if (allBehind && (onlyMoves || !ownMoves)) return { means: 'skip', why: ownMoves ? undefined : told(behind) };
   if (behind.length > 0 && !onlyMoves) {
     const cause = 'Only a part of the message was done before, so nothing shows whether its other writes are due.';
@@ -72,7 +79,7 @@ export function meaningOf(work: Work, collected: Collected[], unmet: UnmetCondit
 const failure = (error: Error): Meaning => ({ means: 'failure', error });
 const told = (refused: Refused[]): string => clip(refused.map(({ description }) => description).join(' '), 500);
 
-function explain({ marker }: Work, entry: Collected, found: Attributes | undefined): Refused {
+function explain(marker: Marker | undefined, entry: Collected, found: Attributes | undefined): Refused {
   const { move, item, because, ifConditionFails = 'retry' } = entry;
   if (!move)
     return { entry, found, kind: ifConditionFails, description: because ?? `The condition on ${item} failed.` };

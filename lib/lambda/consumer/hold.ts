@@ -1,0 +1,180 @@
+import type { TransactionCanceledException } from '@aws-sdk/client-dynamodb';
+import { type Budget, withAttempt } from '../../core/attempts.ts';
+import { type BeforeAttempt, beforeAttempt } from '../../core/before-attempt.ts';
+import { conflictFailure, conflictsWith } from '../../core/conflict.ts';
+import { clip } from '../../core/error-report.ts';
+import { handlersMistake, Unwritable } from '../../core/errors.ts';
+import type { Early } from '../../core/held.ts';
+import type { KeyedJob } from '../../core/job.ts';
+import { type Change, type Marker, nextMarker } from '../../core/marker.ts';
+import type { Failure } from '../../core/queue-message.ts';
+import { toItem } from '../../store/state-table.ts';
+import { isRejection, RACED, type UnmetConditions, untilWritten } from '../../store/writer.ts';
+import type { Route } from './definition.ts';
+import type { Outcome, Run } from './events.ts';
+import type { PastRun } from './incomplete-tickets.ts';
+import type { Invocation } from './invocation.ts';
+import type { Collected } from './tx.ts';
+
+/** A job and what it runs on. It never changes. */
+export interface Work {
+  invocation: Invocation;
+  job: KeyedJob;
+  /** Undefined for a tag that this consumer does not know. */
+  route?: Route;
+  past: PastRun;
+}
+
+/** What a run has of its key. Each step takes one, and returns the next or ends the work. */
+export interface Hold {
+  /** The marker as last seen: the condition of the next write. */
+  marker?: Marker;
+  /** False for a run that went without a claim. */
+  claimed: boolean;
+  budget: Budget;
+  /** The entities that were moved ahead of the commit. */
+  moved: string[];
+}
+
+/** The message may have crashed the function, so it must wait until it can run alone. */
+export interface Suspect {
+  outcome: 'suspect';
+  crashes: number;
+}
+
+/** Another writer changed the item between the handler's read and its commit. */
+export interface LostRace {
+  outcome: 'lost-race';
+  /** The items that the rerun should have to itself. */
+  entities: string[];
+}
+
+export interface Ended {
+  result: Outcome | Suspect | LostRace | { outcome: 'early'; early: Early };
+  hold: Hold;
+  /** Present if the handler ran. */
+  run?: Run;
+}
+
+/** Another writer came between, so the step must be taken again. */
+export interface Again {
+  again: Hold;
+}
+
+/** Splashdown's own write failed. That is never the message's fault, so it is not recorded as its failure. */
+export class StoreFailure extends Error {
+  override name = 'StoreFailure';
+
+  constructor(cause: unknown) {
+    super(`The commit could not be stored: ${(cause as Error).message}`, { cause });
+  }
+}
+
+export function untilDecided<T extends object>(first: Hold, step: (hold: Hold) => Promise<T | Again>): Promise<T> {
+  let hold = first;
+  return untilWritten('The marker', async () => {
+    const next = await step(hold);
+    if (!('again' in next)) return next;
+    hold = next.again;
+    return RACED;
+  });
+}
+
+export function decide({ invocation, job }: Work, marker: Marker | undefined): BeforeAttempt {
+  return beforeAttempt(marker, job, invocation.stores.clock.now(), invocation.watch.state.outages);
+}
+
+export interface Written {
+  /** `overtaken`: the hold has the marker that was in the way. The conditions are the handler's own. */
+  status: 'written' | 'overtaken' | UnmetConditions;
+  hold: Hold;
+}
+
+/** Changes the marker, with the handler's writes if any. `spoiled` stops those if they have not been sent. */
+export async function writeMarker(
+  { invocation: { stores, commit, commits }, job, past }: Work,
+  hold: Hold,
+  change: Change,
+  collected: Collected[] = [],
+  spoiled?: AbortSignal,
+): Promise<Written> {
+  const next = nextMarker(hold.marker, job, hold.budget, change, stores.clock.now());
+  const write = stores.table.swap(hold.marker, next);
+  if (change.state === 'committed') {
+    past.commitTokens.push(next.token);
+    commits.add(past);
+  }
+  const unmet = await commit(write, collected, spoiled).catch((error) => {
+    if (collected.length > 0 && error === spoiled?.reason) throw error;
+    throw collected.length > 0 && isRejection(error) ? rejected(error, collected) : new StoreFailure(error);
+  });
+  if (unmet.has(write)) return { status: 'overtaken', hold: { ...hold, marker: toItem<Marker>(unmet.get(write)) } };
+  return unmet.size > 0 ? { status: unmet, hold } : { status: 'written', hold: { ...hold, marker: next } };
+}
+
+/** DynamoDB will not take the handler's writes. If the request itself is invalid, it never will. */
+function rejected(error: TransactionCanceledException | Error, collected: Collected[]): Error {
+  const reasons = ('CancellationReasons' in error && error.CancellationReasons) || [];
+  // The marker is the first write.
+  const at = reasons.findIndex(({ Code }) => Code === 'ValidationError');
+  const items = collected[at - 1]?.item ?? clip(collected.map(({ item }) => item).join(', '), 300);
+  const message = `DynamoDB refused the write to ${items}: ${reasons[at]?.Message ?? error.message}`;
+  return error.name === 'ValidationException'
+    ? new Unwritable(message, { cause: error })
+    : handlersMistake(new Error(message, { cause: error }));
+}
+
+/** Ends a run that did not commit with this change to its marker, unless another writer came between. */
+export async function endRun(
+  work: Work,
+  hold: Hold,
+  run: Run,
+  [budget, change]: [Budget, Change],
+  result: (marker: Marker | undefined) => Ended['result'],
+): Promise<Ended | Again> {
+  const { status, hold: after } = await writeMarker(work, { ...hold, budget }, change);
+  if (status === 'written') return { result: result(after.marker), hold: after, run };
+  return afterOvertaken(work, { ...hold, marker: after.marker }, run);
+}
+
+/** A run's result may still be written if it had no claim to lose, and the marker in its way would have let it start. */
+export function afterOvertaken(work: Work, hold: Hold, run: Run): Ended | Again {
+  const decision = decide(work, hold.marker);
+  if (decision.action !== 'run' && decision.action !== 'give-up')
+    return { result: outcomeOf(work, decision), hold, run };
+  if (hold.claimed || decision.action === 'give-up' || decision.afterCrash)
+    return { result: { outcome: 'wait', until: work.invocation.stores.clock.now(), why: 'in-progress' }, hold, run };
+  return { again: { ...hold, budget: withAttempt(decision.budget, run.at) } };
+}
+
+/** The outcome of a decision that runs and writes nothing. */
+export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { action: 'run' | 'give-up' }>): Outcome {
+  if (decision.action === 'wait') return { outcome: 'wait', until: decision.until, why: decision.why };
+  const { marker } = decision;
+  if (decision.action === 'finished') return ofCopy(work, marker);
+  if (decision.action === 'given-up' && marker.death)
+    return deadLetter(work, marker, { ...marker.death, ticket: decision.copy ? marker.message.id : undefined });
+  const message = 'This key was given up and compensated. Replay it with confirmation to handle it all the same.';
+  const at = work.invocation.stores.clock.now();
+  return deadLetter(work, marker, { reason: 'compensated', error: { name: 'Compensated', message }, at });
+}
+
+function ofCopy({ job: { envelope, payloadDigest }, invocation }: Work, marker: Marker): Outcome {
+  if (payloadDigest !== undefined && conflictsWith(marker, { ...envelope, payloadDigest }))
+    return { outcome: 'dead-letter', failure: conflictFailure(marker, invocation.stores.clock.now()) };
+  if (marker.state !== 'done') return { outcome: 'compensated' };
+  const uncompared =
+    payloadDigest !== undefined && marker.message.payloadDigest === undefined && marker.importedBy === undefined;
+  return { outcome: 'duplicate', differs: uncompared && marker.message.bodyDigest !== envelope.bodyDigest };
+}
+
+export function deadLetter(
+  { job, route }: Work,
+  marker: Marker | undefined,
+  { reason, error, at, ticket }: Pick<Failure, 'reason' | 'error' | 'at' | 'ticket'>,
+): Extract<Outcome, { outcome: 'dead-letter' }> {
+  // A compensation makes up for the whole message, which would be too much if a part of it has happened.
+  const compensable = Boolean(route?.compensate) && !marker?.death?.blameless && !marker?.movesMade;
+  const keyed = route && { key: marker?.key, marker: job.markerKey, payloadDigest: job.payloadDigest, compensable };
+  return { outcome: 'dead-letter', failure: { reason, error, at, ticket, attempts: marker?.attempts ?? [], ...keyed } };
+}

@@ -1,0 +1,120 @@
+import { createEmitter, type MetricName } from '../../aws/emf.ts';
+import type { Log, LogFields } from '../../aws/log.ts';
+import type { Platform } from '../../aws/platform.ts';
+import type { Envelope } from '../../core/envelope.ts';
+import { clip } from '../../core/error-report.ts';
+import type { GroupState } from '../../core/group-state.ts';
+import { type GroupTopology, hasSeveralSites } from '../../topology/group-topology.ts';
+import type { ConsumerEvent, Observer } from './events.ts';
+
+/** Tells what became of each delivery: in a line of the log, and in one line of metrics for each invocation and site. */
+export interface Report {
+  event(event: ConsumerEvent): void;
+  /** At the end of an invocation. With the state, an open breaker shows before the supervisor's next run. */
+  flush(state?: GroupState): void;
+}
+
+type Values = Partial<Record<MetricName, number | number[]>>;
+
+const COUNTED: Partial<Record<ConsumerEvent['outcome'], MetricName>> = {
+  handled: 'Handled',
+  duplicate: 'Duplicates',
+  retry: 'Retries',
+  'dead-letter': 'DeadLetters',
+  parked: 'Parked',
+};
+
+export function createReport(platform: Platform, log: Log, group: GroupTopology, observer?: Observer): Report {
+  const emit = createEmitter(platform, group.prefix);
+  const bySite = hasSeveralSites(group);
+  const sites = new Map<string | undefined, Values>();
+  return {
+    event(event) {
+      const site = bySite ? event.envelope.site : undefined;
+      const values = sites.get(site) ?? {};
+      sites.set(site, values);
+      measure(values, event);
+      logEvent(log, event);
+      observer?.(event);
+    },
+
+    flush(state) {
+      for (const [site, values] of sites) emit({ group: group.group, site }, values);
+      sites.clear();
+      if (state?.breaker) emit({ group: group.group }, { BreakerOpen: 1 });
+    },
+  };
+}
+
+function measure(values: Values, event: ConsumerEvent): void {
+  const { envelope, outcome, run } = event;
+  const count = (name: MetricName): void => {
+    values[name] = Number(values[name] ?? 0) + 1;
+  };
+  const time = (name: MetricName, milliseconds: number): void => {
+    values[name] ??= [];
+    (values[name] as number[]).push(Math.max(0, Math.round(milliseconds)));
+  };
+
+  // A compensation is no message, so it is left out of the counts. One that is given up still needs a person.
+  const counted = event.compensation && outcome !== 'dead-letter' ? undefined : COUNTED[outcome];
+  if (counted) count(counted);
+  if (outcome === 'handled' && event.skipped) count('Skipped');
+  const conflict = outcome === 'dead-letter' && event.failure.reason === 'conflict';
+  if (conflict || (outcome === 'duplicate' && event.differs)) count('DifferingDuplicates');
+  if (run?.phase !== 'handle') return;
+  time('HandlerTime', run.milliseconds);
+  // Without a claim, the copy of an old message looks like a first run until its commit fails.
+  if (run.first && outcome !== 'duplicate' && !conflict)
+    time('Delay', run.at - Math.max(envelope.bornAt, envelope.deliverAt ?? 0));
+}
+
+/** What every line about a message carries, the handler's own too. */
+export function messageFields(group: string, { messageId, site, tag, properties }: Envelope, key?: string): LogFields {
+  const { traceparent } = properties;
+  return {
+    group,
+    key: key && clip(key, 256),
+    messageId,
+    site,
+    tag,
+    traceparent: traceparent && clip(traceparent, 100),
+  };
+}
+
+function logEvent(log: Log, event: ConsumerEvent): void {
+  const { group, key, envelope, run, outcome } = event;
+  const [level, message, more] = describe(event);
+  log[level](message, {
+    ...messageFields(group, envelope, key),
+    attempt: run?.attempt,
+    outcome,
+    until: 'until' in event ? new Date(event.until).toISOString() : undefined,
+    error: run?.error,
+    ...more,
+  });
+}
+
+function describe(event: ConsumerEvent): [level: Exclude<keyof Log, 'with'>, message: string, more?: LogFields] {
+  switch (event.outcome) {
+    case 'handled':
+      return event.skipped ? ['info', 'Skipped', { why: event.skipped }] : ['info', 'Handled'];
+    case 'compensated':
+      return event.skipped ? ['info', 'Compensation skipped', { why: event.skipped }] : ['info', 'Compensated'];
+    case 'duplicate':
+      return event.differs ? ['warn', 'Duplicate whose payload could not be compared'] : ['info', 'Duplicate'];
+    case 'retry':
+      return ['warn', 'Failed, and will be retried'];
+    case 'wait':
+      if (event.why === 'lost-race')
+        return ['info', 'Lost a race, and runs again', { error: undefined, why: event.run?.error?.message }];
+      return [event.run ? 'warn' : 'debug', 'Waiting, with no attempt spent', { why: event.why }];
+    case 'parked':
+      return ['info', 'Parked', { why: event.why }];
+    case 'dead-letter': {
+      const { reason, error } = event.failure;
+      if (reason === 'incomplete') return ['error', 'Failed after its commit', { reason, error }];
+      return ['error', event.compensation ? 'Compensation given up' : 'Given up', { reason, error }];
+    }
+  }
+}
