@@ -9,7 +9,7 @@ import { openSender } from '../lib/rocketmq/sender.ts';
 import type { Sent } from './audit.ts';
 import type { DemoMessage } from './orders.ts';
 
-/** Sends the lists one after another, adding to `sent`, and runs the pipeline until all is drained. */
+/** Sends the lists one after another, adding to `sent`, and runs the pipeline until no messages are left. */
 export async function pushOrders(
   live: LiveRun,
   clock: VirtualClock,
@@ -36,8 +36,8 @@ export async function pushOrders(
   for (;;) {
     await pipeline.embedded.lambda.settle();
     // Time skips only over an empty broker, or a message could be overdue while the one it waits for is on its way.
-    if (!live.isDrained()) await systemClock.sleep(20);
+    if (!live.isBrokerEmpty()) await systemClock.sleep(20);
     else if (!(await isIdle(pipeline))) await runUntilIdle(pipeline, clock);
-    else if (live.isDrained()) return;
+    else if (live.isBrokerEmpty()) return;
   }
 }

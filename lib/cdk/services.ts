@@ -60,7 +60,7 @@ export function addServices(
     filters: [FilterCriteria.filter(NEW_ROWS)],
     batchSize: 100,
     reportBatchItemFailures: true,
-    // The stream only makes the relay prompt. What it gives up on, the sweep sends.
+    // The stream only makes the relay prompt. What it gives up on, its scheduled run sends.
     retryAttempts: 2,
     maxRecordAge: Duration.minutes(5),
   });

@@ -77,7 +77,7 @@ async function untilIdle(live: LiveRun, progress: () => unknown, stop: AbortSign
     if (progress() !== busy.progress) busy = { at: systemClock.now(), progress: progress() };
     // The broker is asked on both sides of the look at the pipeline, since messages pass both ways between them.
     const quiet = systemClock.now() - busy.at >= IDLE_MS;
-    if (quiet && live.isDrained() && (await isIdle(live.pipeline)) && live.isDrained()) return;
+    if (quiet && live.isBrokerEmpty() && (await isIdle(live.pipeline)) && live.isBrokerEmpty()) return;
   }
 }
 

@@ -25,7 +25,7 @@ export interface LiveRun {
   pipeline: Pipeline;
   endpoint: string;
   /** The broker has nothing for any group. */
-  isDrained(): boolean;
+  isBrokerEmpty(): boolean;
   /** Swaps a group's code and subscriptions. Its queue and mapping stay as they were made. */
   replace(loaded: LoadedConsumer, group: GroupTopology): Promise<void>;
   stop(): Promise<void>;
@@ -64,7 +64,7 @@ export async function startLiveRun(project: LocalProject, options: LiveOptions):
   return {
     pipeline,
     endpoint,
-    isDrained: () =>
+    isBrokerEmpty: () =>
       topology.groups.every(({ group, subscriptions }) =>
         subscriptions.every(({ topic }) =>
           embedded ? embedded.backlog(group, topic) === 0 : quiet.isDry(group, topic),

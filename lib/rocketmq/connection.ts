@@ -14,7 +14,7 @@ export interface Connection {
   endpoints: string[];
   tls: boolean;
   namespace: string;
-  /** `fresh` skips any cache, since a refusal may mean that a secret was rotated. */
+  /** `fresh` skips any cache, since refused credentials may mean that a secret was rotated. */
   secrets(options: { fresh: boolean }): Promise<BrokerSecrets>;
 }
 

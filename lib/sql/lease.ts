@@ -53,7 +53,7 @@ export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions)
     if (fault) throw fault.error;
   }
 
-  function refusal(sql: string, ends: boolean): Error | undefined {
+  function whyNotSend(sql: string, ends: boolean): Error | undefined {
     if (state === 'failed') return new Error(`${quote(sql)} was not sent, since the work inside once() has failed.`);
     if (state === 'returned') return fail(notAwaited(sql));
     if (state === 'open') return ends ? fail(wouldEnd(sql)) : undefined;
@@ -66,7 +66,7 @@ export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions)
 
   return {
     admit(sql, effect) {
-      const refused = refusal(sql, effect === 'ends');
+      const refused = whyNotSend(sql, effect === 'ends');
       if (refused) return refused;
       if (effect === 'unknown') warned ??= beforeUnknown().catch(fail);
       const statement = { sql };

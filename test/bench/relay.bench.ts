@@ -49,30 +49,30 @@ const benchmark: Benchmark = async () => {
       readSecret: async () => '',
       exit: process.exit,
     };
-    const sweep = createRelayHandler(topology, platform);
+    const runScheduled = createRelayHandler(topology, platform);
 
-    /** Returns the items that the sweeps read. The broker must end up with each message once. */
-    async function drain(rows: number): Promise<number> {
+    /** Returns the items that the scheduled runs read. The broker must end up with each message once. */
+    async function sendAll(rows: number): Promise<number> {
       const before = await add({ rows });
       Object.assign(totals, { sent: 0, read: 0 });
       samples = [];
       while (totals.sent < rows) {
         const { sent } = totals;
-        await sweep({});
-        assert.ok(totals.sent > sent, 'A sweep sent nothing.');
+        await runScheduled({});
+        assert.ok(totals.sent > sent, 'A scheduled run sent nothing.');
       }
       assert.equal(await add({}), before + rows);
       return totals.read;
     }
 
-    const inEmptyTable = await drain(FEW);
-    await drain(2 * SAMPLE_EVERY);
+    const inEmptyTable = await sendAll(FEW);
+    await sendAll(2 * SAMPLE_EVERY);
     const smallHeap = Math.max(...samples.map(({ heap }) => heap));
-    const inBacklog = await drain(BACKLOG);
+    const inBacklog = await sendAll(BACKLOG);
     const largeHeap = Math.max(...samples.map(({ heap }) => heap));
     const rates = samples.slice(1).map(({ at }, index) => (SAMPLE_EVERY * 1_000) / (at - samples[index].at));
     await add({ markers: OTHER_ITEMS });
-    const inFullTable = await drain(FEW);
+    const inFullTable = await sendAll(FEW);
 
     return [
       {
@@ -81,7 +81,7 @@ const benchmark: Benchmark = async () => {
         measured: median(rates.slice(-10)),
         against: { name: 'the first 10,000', measured: median(rates.slice(0, 10)) },
         target: { atLeast: 0.7 },
-        note: 'Sweeps back to back, on the embedded DynamoDB and broker.',
+        note: 'Scheduled runs back to back, on the embedded DynamoDB and broker.',
       },
       {
         work: 'Relay: a backlog of 50,000 rows',
@@ -91,14 +91,14 @@ const benchmark: Benchmark = async () => {
         target: { atMost: 1.25 },
       },
       {
-        work: 'Sweep: a backlog of 50,000 rows',
+        work: 'Scheduled run: a backlog of 50,000 rows',
         unit: 'items read a row',
         measured: inBacklog / BACKLOG,
         against: { name: '500 rows', measured: inEmptyTable / FEW },
         target: { atMost: 1.25 },
       },
       {
-        work: 'Sweep: 500 rows among 50,000 other items, after 52,500 were sent',
+        work: 'Scheduled run: 500 rows among 50,000 other items, after 52,500 were sent',
         unit: 'items read',
         measured: inFullTable,
         against: { name: 'in a new table', measured: inEmptyTable },

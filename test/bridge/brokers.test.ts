@@ -30,7 +30,7 @@ async function startSites(consumers, sites = { main: 1 }) {
   };
   const errors = [];
   const bridge = () => rig.bridge({ onError: (error) => errors.push(error) });
-  return { ...rig, serve, bridge, errors, drained: () => waitFor(() => expect(rig.backlog()).toBe(0)) };
+  return { ...rig, serve, bridge, errors, emptied: () => waitFor(() => expect(rig.backlog()).toBe(0)) };
 }
 
 test('the handler gets the same bytes: 1 byte, 1 MiB, 4 MiB, binary, any Unicode, compressed among plain', async () => {
@@ -54,7 +54,7 @@ test('the handler gets the same bytes: 1 byte, 1 MiB, 4 MiB, binary, any Unicode
   rig.publish(gzipSync(packed[1]), { compressed: true });
   await rig.serve();
   rig.bridge();
-  await rig.drained();
+  await rig.emptied();
   await rig.settle();
   expect(handled.sort()).toEqual([...plain, ...packed].map(digestBytes).sort());
 });
@@ -72,7 +72,7 @@ test.each([
   rig.publish('{"orderId":"B"}');
   await rig.serve();
   rig.bridge();
-  await rig.drained();
+  await rig.emptied();
   await rig.settle();
   expect(await totalPoints(rig)).toBe(20);
   const tickets = await rig.tickets();
@@ -85,18 +85,18 @@ test('the pump recovers in the same run when the broker restarts, and when the p
   const first = await rig.serve();
   rig.bridge();
   rig.publish('before');
-  await rig.drained();
+  await rig.emptied();
 
   await first.stop();
   await waitFor(() => expect(rig.errors.at(-1)).toMatchObject({ problem: 'unreachable' }));
   const second = await rig.serve();
   rig.publish('restarted');
-  await rig.drained();
+  await rig.emptied();
 
   second.forgetClients();
   for (const body of ['a', 'b', 'c', 'd', 'forgotten']) {
     rig.publish(body);
-    await rig.drained();
+    await rig.emptied();
   }
   expect(rig.errors.at(-1)).toMatchObject({ problem: 'failed' });
   expect(textsOf(await rig.takeQueued()).sort()).toEqual(['a', 'b', 'before', 'c', 'd', 'forgotten', 'restarted']);
@@ -118,7 +118,7 @@ test('an ordered consumer takes nothing from a group that is not orderly, until 
   await waitFor(() => expect(rig.errors[0]?.message).toMatch(/mqadmin updateSubGroup .* -g journal -o true/));
   expect(rig.backlog()).toBe(1);
   broker.create({ groups: { journal: { ordered: true } } });
-  await rig.drained();
+  await rig.emptied();
 });
 
 test('dead letters are left alone while their reader has too few retries', async () => {
@@ -135,10 +135,10 @@ test('the bridge fails over to the next endpoint, and the next run goes back to 
   const [nearest, other] = [await rig.serve(), await rig.serve({ index: 1 })];
   const stop = rig.bridge();
   rig.publish('nearest');
-  await rig.drained();
+  await rig.emptied();
   await nearest.stop();
   rig.publish('other');
-  await rig.drained();
+  await rig.emptied();
   await stop();
   const failovers = () => rig.logs().filter(({ message }) => message === 'The bridge failed over');
   expect(failovers()).toMatchObject([{ from: nearest.endpoint, to: other.endpoint }]);
@@ -146,7 +146,7 @@ test('the bridge fails over to the next endpoint, and the next run goes back to 
   await rig.serve();
   rig.bridge();
   rig.publish('back');
-  await rig.drained();
+  await rig.emptied();
   expect(failovers()).toHaveLength(1);
   expect(new Set(textsOf(await rig.takeQueued()))).toEqual(new Set(['nearest', 'other', 'back']));
 });

@@ -17,14 +17,14 @@ test.each(Object.keys(PRODUCERS))('order holds through two bridges and every kin
   for (const step of numbered(15)) for (const key of KEYS) rig.publish(key + step, { tag: 'STEP', ...fields(key) });
 
   let calls = 0;
-  const refusals = new Map();
+  const timesRefused = new Map();
   // Often enough that the pump gives the entry back, and with it what came after.
   const stubborn = rig.faults.rejectEntries(
     SEND,
     (entry) =>
       bodyOf(entry).endsWith('7') &&
-      (refusals.get(bodyOf(entry)) ?? 0) < 8 &&
-      refusals.set(bodyOf(entry), (refusals.get(bodyOf(entry)) ?? 0) + 1),
+      (timesRefused.get(bodyOf(entry)) ?? 0) < 8 &&
+      timesRefused.set(bodyOf(entry), (timesRefused.get(bodyOf(entry)) ?? 0) + 1),
   );
   const failed = rig.faults.fail({ ...SEND, when: () => ++calls % 5 === 0 }, DENIED);
   const lost = rig.faults.add({ ...SEND, when: () => calls % 7 === 0 }, async (_, proceed) => {

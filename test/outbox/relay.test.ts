@@ -92,7 +92,7 @@ test.each(['unreachable', 'refused', 'no-topic'])(
     expect(await rig.held()).toEqual([]);
     expect(await rig.items()).toEqual([]);
     await expect(rig.stores.bodies.read(rows[1].messages)).rejects.toThrow();
-    // A local run skips the sweep of an empty outbox, which the deployed schedule does not.
+    // A local run skips the scheduled run of an empty outbox, which the deployed schedule does not.
     await rig.relay();
     expect(ages().at(-1)).toBe(0);
   },
@@ -110,7 +110,7 @@ test('a row that fails halfway goes on from there, and frees the groups that it 
   expect(rig.broker.held).toEqual(['1', 'later', '2', '3']);
 });
 
-test('a batch succeeds when DynamoDB fails after a send, and the sweep finishes the row', async () => {
+test('a batch succeeds when DynamoDB fails after a send, and the scheduled run finishes the row', async () => {
   const rig = await startOutbox();
   const rows = [await rig.commit(inGroup('a', '1')), await rig.commit(inGroup('a', '2'))];
   rig.faults.fail({ action: 'TransactWriteItems', times: 1 }, { name: 'AccessDeniedException' });
@@ -128,7 +128,7 @@ test('a row that was deleted by hand does not block its message group', async ()
   expect(rig.broker.held).toEqual(['2']);
 });
 
-test('a sweep sends what the stream never delivered, and afterwards reads no item', async () => {
+test('a scheduled run sends what the stream never delivered, and afterwards reads no item', async () => {
   const rig = await startOutbox();
   for (let row = 0; row < 40; row++) await rig.commit([{ body: row }]);
   await rig.relay();

@@ -4,7 +4,7 @@ import { BrokerError } from '../../lib/rocketmq/broker-error.ts';
 import { startOutbox } from './outbox-rig.ts';
 
 /** The broker refuses `bad`, which has a message behind it in its transaction, and one in its message group. */
-async function withRefusal() {
+async function withRefusedMessage() {
   const rig = await startOutbox();
   rig.broker.onSend = (body) => {
     if (body === 'bad') throw new BrokerError('refused', 'It is bad.');
@@ -27,7 +27,7 @@ async function withRefusal() {
 }
 
 test('a refused message becomes a ticket and holds up only its own, until a replay sends it', async () => {
-  const { ticket, broker, replay, items } = await withRefusal();
+  const { ticket, broker, replay, items } = await withRefusedMessage();
   expect(ticket).toMatchObject({
     group: '@outbox',
     key: 'A1',
@@ -44,14 +44,14 @@ test('a refused message becomes a ticket and holds up only its own, until a repl
 });
 
 test('an edited body goes out in place of the refused one', async () => {
-  const { operations, ref, broker, replay } = await withRefusal();
+  const { operations, ref, broker, replay } = await withRefusedMessage();
   await operations.edit(ref, { text: 'mended' });
   await replay();
   expect(broker.held.slice(2)).toEqual(['mended', 'after', 'same group']);
 });
 
 test('a discard lets the messages behind the ticket go', async () => {
-  const { operations, ref, broker, runFor, items } = await withRefusal();
+  const { operations, ref, broker, runFor, items } = await withRefusedMessage();
   await operations.discard({ tickets: [ref] });
   await runFor('1m');
   expect(broker.held.slice(2)).toEqual(['after', 'same group']);
@@ -78,7 +78,7 @@ test('a topic that stays missing on a broker that is up makes a ticket, which ke
 });
 
 test('a replay outlasts the miss that a proxy has cached, and reopens its ticket only if the topic stays missing', async () => {
-  const { broker, replay, runFor, operations, ref } = await withRefusal();
+  const { broker, replay, runFor, operations, ref } = await withRefusedMessage();
   const miss = (topic) => {
     if (topic === 'EVENTS') throw new BrokerError('no-topic', 'There is no topic EVENTS.');
   };

@@ -17,7 +17,7 @@ test('when no endpoint answers, the error names each', async () => {
   });
 });
 
-test('a send to a broker that has gone is an outage and no refusal, and closing does not fail', async () => {
+test('a send to a broker that has gone is an outage and not a refused message, and closing does not fail', async () => {
   const broker = await startEmbeddedBroker({ topics: { T: {} } });
   const sender = await openSender(plainConnection(broker.endpoint), 'T');
   await broker.stop();

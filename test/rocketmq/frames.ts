@@ -42,8 +42,8 @@ const lz4Frame = (block: Buffer, times = 1): Buffer =>
 /** An "a", a match that repeats it 255 times for each of `more`, and a last "a". */
 const lz4Match = (more: number): Buffer => bytes([0x1f, 0x61, 1, 0], Buffer.alloc(more, 255), [0, 0x10, 0x61]);
 
-/** Bodies that the broker takes, and that would cost a trusting decoder gigabytes or minutes. With the refusal of each. */
-export const BOMBS: Record<string, [make: () => Buffer, refusal: string]> = {
+/** Bodies that the broker takes, and that would cost a trusting decoder gigabytes or minutes. With the error of each. */
+export const BOMBS: Record<string, [make: () => Buffer, error: string]> = {
   'zlib of 64 MiB': [() => deflateSync(Buffer.alloc(16 * LIMIT), { level: 1 }), 'inflates to more'],
   'many gzip members': [() => repeat(gzipSync(Buffer.alloc(LIMIT)), 900), 'inflates to more'],
   'an LZ4 match of a gigabyte': [() => lz4Frame(lz4Match(4_000_000)), 'inflates to more'],

@@ -55,11 +55,11 @@ test('a ZSTD window costs nothing, in whichever frame', () => {
 });
 
 test.each(Object.keys(BOMBS))('%s: refused in bounded memory, and the next body is unharmed', (name) => {
-  const [make, refusal] = BOMBS[name];
+  const [make, error] = BOMBS[name];
   const bomb = make();
   expect(bomb.length).toBeLessThanOrEqual(LIMIT);
   const before = process.memoryUsage().external;
-  expect(() => inflate(bomb)).toThrow(refusal);
+  expect(() => inflate(bomb)).toThrow(error);
   expect(process.memoryUsage().external - before).toBeLessThan(4 * LIMIT);
   expect(Buffer.from(inflate(fromJava(5_000, 'zstd')))).toEqual(Buffer.alloc(5_000, ORDERS));
 });

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
-import { Refusal } from '../../lib/local/broker/refusal.ts';
+import { StatusError } from '../../lib/local/broker/status-error.ts';
 import { plainConnection } from '../../lib/rocketmq/connection.ts';
 import { openSender } from '../../lib/rocketmq/sender.ts';
 import { LAYOUT, startProducerRig } from '../producer/producer-rig.ts';
@@ -24,7 +24,7 @@ const MOMENTS = {
     const broker = await startBroker(LAYOUT);
     const { publish } = broker.store;
     broker.store.publish = () => {
-      throw new Refusal('wrongType', 'the expected type is UNSPECIFIED, but actual type is NORMAL');
+      throw new StatusError('wrongType', 'the expected type is UNSPECIFIED, but actual type is NORMAL');
     };
     return { broker, pass: () => Object.assign(broker.store, { publish }) };
   },

@@ -58,11 +58,11 @@ test.each([
 });
 
 test('wrong, missing or insufficient credentials are named as such', async () => {
-  const refusal = { problem: 'credentials', message: expect.stringContaining('refused the credentials') };
-  await expect(receive(connection({ passwords: ['wrong'] }))).rejects.toMatchObject(refusal);
-  await expect(receive(plainConnection(broker.endpoint))).rejects.toMatchObject(refusal);
-  await expect(receive(connection(), { topic: 'FORBIDDEN' })).rejects.toMatchObject(refusal);
-  await expect(receive(connection(), { group: 'forbidden' })).rejects.toMatchObject(refusal);
+  const denied = { problem: 'credentials', message: expect.stringContaining('refused the credentials') };
+  await expect(receive(connection({ passwords: ['wrong'] }))).rejects.toMatchObject(denied);
+  await expect(receive(plainConnection(broker.endpoint))).rejects.toMatchObject(denied);
+  await expect(receive(connection(), { topic: 'FORBIDDEN' })).rejects.toMatchObject(denied);
+  await expect(receive(connection(), { group: 'forbidden' })).rejects.toMatchObject(denied);
 });
 
 test('a certificate from an unknown CA is refused', async () => {

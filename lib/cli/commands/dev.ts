@@ -13,7 +13,7 @@ export function addDevCommand(program: Command): void {
     )
     .argument('[files...]', 'consumer files (default: all in functions/consumers)')
     .addOption(brokerOption('take messages from a real broker, not the embedded one').conflicts('brokerPort'))
-    .option('--until-idle', 'stop once all is drained, and report as invoke does')
+    .option('--until-idle', 'stop once no messages are left, and report as invoke does')
     .option('--json', 'print the report as JSON')
     .option('--stage <name>', 'the stage whose settings apply (default: dev)')
     .option('--port <number>', "the console's port (default: a free one)", parsePort)

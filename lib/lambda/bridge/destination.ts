@@ -12,7 +12,7 @@ const PATIENCE_MS = 15_000;
 /** An SQS queue, as a pump uses it. */
 export interface Destination {
   /** Throws unless the queue answers. It sends nothing. */
-  probe(): Promise<void>;
+  check(): Promise<void>;
   /** Marks each entry that SQS accepts. Gives the last error if that leaves one out, and never throws. */
   forward(entries: Entry[], ordered: boolean): Promise<unknown>;
 }
@@ -38,7 +38,7 @@ export function createDestination(QueueUrl: string, { sqs, bodies, clock }: Dest
   }
 
   return {
-    async probe() {
+    async check() {
       await sqs.send(new GetQueueAttributesCommand({ QueueUrl, AttributeNames: ['QueueArn'] }));
     },
     async forward(entries, ordered) {

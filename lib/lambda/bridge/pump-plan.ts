@@ -8,7 +8,7 @@ export interface Pump {
   group: GroupTopology;
   source: GroupSubscription;
   queue: QueueTopology;
-  /** It drains the group's `%DLQ%` topic, which exists only once the broker has given up on a message. */
+  /** It reads the group's `%DLQ%` topic, which exists only once the broker has given up on a message. */
   deadLetters: boolean;
   /** How many to keep in flight. */
   receives: number;

@@ -6,7 +6,7 @@ import type { Pump } from './pump-plan.ts';
 
 const EMIT_EVERY_MS = 10_000;
 
-/** For a caller that shows progress. Neither hears of the pumps that drain `%DLQ%` topics. */
+/** For a caller that shows progress. Neither hears of the pumps that read `%DLQ%` topics. */
 export interface PumpObserver {
   /** A receive ended, also an empty one. */
   onReceive?(group: string, topic: string, count: number): void;

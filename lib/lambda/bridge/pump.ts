@@ -13,7 +13,7 @@ export interface PumpRun extends Omit<ReceiveLoop, 'valve' | 'onReceive'> {
 /** Runs until it is stopped, and never rejects. Whenever no broker answers, it starts over with a new client. */
 export async function runPump(run: PumpRun): Promise<void> {
   const { pump, destination, report, clock, stop } = run;
-  const valve = createValve(destination.probe, clock, (error) => report.failed('The bridge cannot reach SQS', error));
+  const valve = createValve(destination.check, clock, (error) => report.failed('The bridge cannot reach SQS', error));
   let failures = 0;
 
   async function receiveUntilLost(receiver: Receiver): Promise<void> {

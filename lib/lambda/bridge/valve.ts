@@ -4,26 +4,26 @@ import { backoffMs } from './backoff.ts';
 /**
  * Keeps a pump from receiving what SQS would not take, since the broker dead-letters a message after 17 deliveries.
  *
- * A run starts `closed`. An answer to a probe makes it `trial`, in which one message at a time is received. Once SQS
- * has taken that, it is `open`. A failed send closes it again.
+ * A run starts `closed`. A passed check of the queue makes it `trial`, in which one message at a time is received.
+ * Once SQS has taken that, it is `open`. A failed send closes it again.
  */
 export interface Valve {
   state(): 'closed' | 'trial' | 'open';
-  /** Probes until the valve is no longer closed, or the signal aborts. */
+  /** Checks the queue until the valve is no longer closed, or the signal aborts. */
   reopen(signal: AbortSignal): Promise<void>;
   record(outcome: 'sent' | 'failed'): void;
 }
 
-export function createValve(probe: () => Promise<void>, clock: Clock, onError: (error: unknown) => void): Valve {
+export function createValve(check: () => Promise<void>, clock: Clock, onError: (error: unknown) => void): Valve {
   let state: ReturnType<Valve['state']> = 'closed';
   let failures = 0;
-  let probing: Promise<void> | undefined;
+  let checking: Promise<void> | undefined;
 
-  async function probeOnce(signal: AbortSignal): Promise<void> {
+  async function checkOnce(signal: AbortSignal): Promise<void> {
     if (failures > 0) await clock.sleep(backoffMs(failures), signal);
     if (signal.aborted) return;
     try {
-      await probe();
+      await check();
       state = 'trial';
     } catch (error) {
       failures++;
@@ -35,10 +35,10 @@ export function createValve(probe: () => Promise<void>, clock: Clock, onError: (
     state: () => state,
     async reopen(signal) {
       while (state === 'closed' && !signal.aborted) {
-        probing ??= probeOnce(signal).finally(() => {
-          probing = undefined;
+        checking ??= checkOnce(signal).finally(() => {
+          checking = undefined;
         });
-        await probing;
+        await checking;
       }
     },
     record(outcome) {

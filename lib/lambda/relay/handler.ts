@@ -9,19 +9,19 @@ import { createOutcomes } from '../../store/outbox/outcomes.ts';
 import { createRowStore } from '../../store/outbox/row-store.ts';
 import { createStores } from '../../store/stores.ts';
 import type { Topology } from '../../topology/topology.ts';
+import { dueRows, oldestAge } from './due-rows.ts';
 import { type RelayRun, relayRow } from './relay-row.ts';
 import { type OpenSender, openRelaySenders } from './relay-senders.ts';
-import { dueRows, oldestAge } from './sweep-outbox.ts';
 
-/** Records of the state table's stream, or none for a sweep. */
+/** Records of the state table's stream, or none for a scheduled run. */
 export interface RelayEvent {
   Records?: DynamoDBRecord[];
 }
 
 const ROWS_AT_ONCE = 32;
 const LARGE_ROWS_AT_ONCE = 3;
-/** A stream's shard waits for its batch, and the next sweep starts a minute after this one. */
-const BUDGET_MS = { stream: 20_000, sweep: 55_000 };
+/** A stream's shard waits for its batch, and the next scheduled run starts a minute after this one. */
+const BUDGET_MS = { stream: 20_000, scheduled: 55_000 };
 
 /** For `mapStream` in a local run: what `NEW_ROWS` matches. */
 export function isNewRow(record: DynamoDBRecord): boolean {
@@ -34,7 +34,7 @@ function rowOf({ dynamodb }: DynamoDBRecord): string | undefined {
 
 /**
  * Sends the outbox to the broker. The stream only makes it prompt: a batch never fails, since that would block its
- * shard, and whatever it leaves is in the index for the sweep.
+ * shard, and whatever it leaves is in the index for the scheduled run.
  */
 export function createRelayHandler(
   topology: Topology,
@@ -44,7 +44,7 @@ export function createRelayHandler(
   const stores = createStores(platform);
   const { clock, log } = stores;
   const emit = createEmitter(platform, topology.prefix);
-  // The client is loaded on first use, so that an idle sweep and a local run do without it.
+  // The client is loaded on first use, so that an idle scheduled run and a local run do without it.
   const openReal: OpenSender = async (connection, topic) =>
     (await import('../../rocketmq/stage-sender.ts')).openStageSender(
       createOutcomes(stores),
@@ -61,7 +61,7 @@ export function createRelayHandler(
   };
 
   return async ({ Records }) => {
-    const until = clock.now() + BUDGET_MS[Records ? 'stream' : 'sweep'];
+    const until = clock.now() + BUDGET_MS[Records ? 'stream' : 'scheduled'];
     const senders = openRelaySenders(topology, platform, log, openSender ?? openReal);
     const run: RelayRun = { ...shared, senders, hasTime: () => clock.now() < until, sent: 0 };
     if (!Records) emit({}, { OutboxAge: await oldestAge(run) });
@@ -83,7 +83,7 @@ async function work(run: RelayRun, ids: Iterable<string> | AsyncIterable<string>
       try {
         for (const follower of await relayRow(run, id)) next.add(follower);
       } catch (error) {
-        run.log.error('A row stays in the outbox for the next sweep', { row: id, error });
+        run.log.error('A row stays in the outbox for the next scheduled run', { row: id, error });
       }
     }
   }

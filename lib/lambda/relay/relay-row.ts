@@ -21,7 +21,7 @@ export interface RelayRun extends Stores {
 }
 
 const LEASE_MS = MINUTE_MS;
-/** Until about the next sweep. */
+/** Until about the next scheduled run. */
 const PAUSE_MS = 50_000;
 /**
  * A proxy caches routes, so it can miss one topic and find another: around a restart, and for a replay whose topic was

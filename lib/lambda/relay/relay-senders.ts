@@ -9,7 +9,7 @@ import type { Topology } from '../../topology/topology.ts';
 
 export type OpenSender = (connection: Connection, topic: string) => Promise<Sender>;
 
-/** `no-topic` is for a broker that was seen to be up. Wrong credentials are an `outage`, since no message is to blame. */
+/** `no-topic` is for a broker that was seen to be up. Wrong credentials are an `outage`, since no message is at fault. */
 export type SendResult = { messageId: string } | { failure: 'refused' | 'no-topic' | 'outage'; error: unknown };
 
 /** One invocation's connections. None outlives it, since the proxy forgets a client that is frozen. */
@@ -28,7 +28,7 @@ interface Route {
   brokerIsUp?: Promise<boolean>;
 }
 
-/** More than run at once, so that a few old rows that always fail do not keep the sweep from the rest. */
+/** More than run at once, so that a few old rows that always fail do not keep a scheduled run from the rest. */
 const FAILURES_UNTIL_DOWN = 50;
 const WITNESSES = 3;
 

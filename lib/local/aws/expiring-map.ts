@@ -8,7 +8,7 @@ export interface ExpiringMap<Value> {
 /** Unlike a cache, it never forgets an entry early. */
 export function createExpiringMap<Value>(clock: Clock, lifetimeMs: number): ExpiringMap<Value> {
   const entries = new Map<string, { value: Value; expiresAt: number }>();
-  let sweepAt = clock.now() + lifetimeMs;
+  let pruneAt = clock.now() + lifetimeMs;
   return {
     get(key) {
       const entry = entries.get(key);
@@ -16,9 +16,9 @@ export function createExpiringMap<Value>(clock: Clock, lifetimeMs: number): Expi
     },
     set(key, value) {
       const now = clock.now();
-      if (now >= sweepAt) {
+      if (now >= pruneAt) {
         for (const [old, { expiresAt }] of entries) if (expiresAt <= now) entries.delete(old);
-        sweepAt = now + lifetimeMs;
+        pruneAt = now + lifetimeMs;
       }
       entries.set(key, { value, expiresAt: now + lifetimeMs });
     },

@@ -5,7 +5,7 @@ import type { Filter } from '../../topology/subscription.ts';
 import { compileFilter } from './filter.ts';
 import type { BrokerLayout, GroupLayout, TopicType } from './layout.ts';
 import { createQueueCursor, type Lease, type QueueCursor, queueOfHandle } from './queue-cursor.ts';
-import { Refusal } from './refusal.ts';
+import { StatusError } from './status-error.ts';
 import { checkMessage, type NewMessage, type StoredMessage } from './stored-message.ts';
 
 export interface Poll {
@@ -18,7 +18,7 @@ export interface Poll {
   signal?: AbortSignal;
 }
 
-/** A broker's topics, groups and messages, in memory and on the given clock. It throws `Refusal`. */
+/** A broker's topics, groups and messages, in memory and on the given clock. It throws `StatusError`. */
 export interface MessageStore {
   /** Adds topics and groups. A group that exists takes the new settings. */
   create(layout: BrokerLayout): void;
@@ -162,6 +162,6 @@ function wake(topic: Topic): void {
   topic.polls.clear();
 }
 
-function refuse(...reason: ConstructorParameters<typeof Refusal>): never {
-  throw new Refusal(...reason);
+function refuse(...reason: ConstructorParameters<typeof StatusError>): never {
+  throw new StatusError(...reason);
 }

@@ -10,7 +10,7 @@ import { InputError } from '../../core/errors.ts';
 import { type Definition, definition, type Service, service } from '../../rocketmq/protocol.ts';
 import { createHalfMessages } from './half-messages.ts';
 import type { MessageStore } from './message-store.ts';
-import { Refusal } from './refusal.ts';
+import { StatusError } from './status-error.ts';
 import { answerSettings, fromWire, milliseconds, routeOf, statusOf, toWire } from './wire-format.ts';
 
 const { Code, FilterType, MessageType, TransactionResolution } = definition;
@@ -76,7 +76,7 @@ export function createProxy(store: MessageStore, clock: Clock, options: ProxyOpt
     polls.add(cancelled);
     const filter = request.getFilterExpression();
     try {
-      if (!clients.has(clientId(stream.metadata))) throw new Refusal('internal', 'the client has no settings');
+      if (!clients.has(clientId(stream.metadata))) throw new StatusError('internal', 'the client has no settings');
       const leases = await store.receive({
         group: nameOf(request.getGroup()),
         topic: nameOf(request.getMessageQueue()?.getTopic()),
@@ -154,7 +154,7 @@ export function createProxy(store: MessageStore, clock: Clock, options: ProxyOpt
   return { calls, stop, forgetClients: () => clients.clear() };
 }
 
-/** `answer` fills in the response, or throws the refusal that becomes its status. */
+/** `answer` fills in the response, or throws the error that becomes its status. */
 function unary<Request, Response extends { hasStatus(): boolean; setStatus(status: Definition.Status): Response }>(
   Answer: new () => Response,
   answer: (request: Request, response: Response) => void,

@@ -1,4 +1,4 @@
-import { Refusal } from './refusal.ts';
+import { StatusError } from './status-error.ts';
 import type { StoredMessage } from './stored-message.ts';
 
 export interface Lease {
@@ -54,7 +54,7 @@ export function createQueueCursor(messages: StoredMessage[]): QueueCursor {
   /** A handle that was replaced finds nothing, and is no error. */
   const find = (handle: string, now: number): Lease | undefined => {
     const [, offset = -1, visibleAt = 0] = handle.split(' ').map(Number);
-    if (visibleAt <= now) throw new Refusal('expiredHandle', 'receipt handle is expired');
+    if (visibleAt <= now) throw new StatusError('expiredHandle', 'receipt handle is expired');
     const found = leases.get(offset);
     return found?.handle === handle ? found : undefined;
   };

@@ -1,6 +1,6 @@
 import { MAX_BODY_BYTES } from '../../core/envelope.ts';
 import type { TopicType } from './layout.ts';
-import { Refusal } from './refusal.ts';
+import { StatusError } from './status-error.ts';
 
 export interface NewMessage {
   topic: string;
@@ -39,33 +39,34 @@ const hasControl = (text: string): boolean => /\p{Cc}/u.test(text);
 /** Refuses what the real proxy refuses, so that a send which works here works there. */
 export function checkMessage(message: NewMessage, accepts: TopicType, transactional: boolean, now: number): void {
   const { tag, keys, properties, messageGroup, deliverAt, body } = message;
-  if (body.length === 0) throw new Refusal('emptyBody', 'message body cannot be empty');
-  if (body.length > MAX_BODY_BYTES) throw new Refusal('bodyTooLarge', `message body exceeds ${MAX_BODY_BYTES} bytes`);
+  if (body.length === 0) throw new StatusError('emptyBody', 'message body cannot be empty');
+  if (body.length > MAX_BODY_BYTES)
+    throw new StatusError('bodyTooLarge', `message body exceeds ${MAX_BODY_BYTES} bytes`);
   if (tag && (isUnusable(tag) || tag.includes('|'))) {
-    throw new Refusal('illegalTag', "tag cannot be blank, or contain '|' or a control character");
+    throw new StatusError('illegalTag', "tag cannot be blank, or contain '|' or a control character");
   }
   if (keys.some((key) => key && isUnusable(key))) {
-    throw new Refusal('illegalKey', 'key cannot be blank, or contain a control character');
+    throw new StatusError('illegalKey', 'key cannot be blank, or contain a control character');
   }
   if (messageGroup && (isUnusable(messageGroup) || Buffer.byteLength(messageGroup) > MAX_MESSAGE_GROUP_BYTES)) {
-    throw new Refusal('illegalMessageGroup', 'message group must be under 64 bytes, without a control character');
+    throw new StatusError('illegalMessageGroup', 'message group must be under 64 bytes, without a control character');
   }
   const entries = Object.entries(properties);
   const illegal = entries.find(([name, value]) => RESERVED.includes(name) || hasControl(name + value));
   if (illegal)
-    throw new Refusal('illegalProperty', `property is used by system, or has a control character: ${illegal[0]}`);
+    throw new StatusError('illegalProperty', `property is used by system, or has a control character: ${illegal[0]}`);
   if (entries.length > MAX_PROPERTIES || Buffer.byteLength(entries.flat().join('')) > MAX_PROPERTY_BYTES) {
-    throw new Refusal(
+    throw new StatusError(
       'propertiesTooLarge',
       `properties exceed ${MAX_PROPERTIES} entries or ${MAX_PROPERTY_BYTES} bytes`,
     );
   }
   if (deliverAt !== undefined && deliverAt - now > MAX_DELAY_MS) {
-    throw new Refusal('illegalDeliveryTime', 'the delay is longer than 24 hours');
+    throw new StatusError('illegalDeliveryTime', 'the delay is longer than 24 hours');
   }
   const type = transactional ? 'TRANSACTION' : plainTypeOf(message);
   if (accepts !== 'MIXED' && accepts !== type) {
-    throw new Refusal('wrongType', `the topic's type is ${accepts}, but the message's is ${type}`);
+    throw new StatusError('wrongType', `the topic's type is ${accepts}, but the message's is ${type}`);
   }
 }
 

@@ -5,7 +5,7 @@ import { MAX_BODY_BYTES } from '../../core/envelope.ts';
 import { type Definition, definition } from '../../rocketmq/protocol.ts';
 import type { GroupLayout, TopicType } from './layout.ts';
 import type { Lease } from './queue-cursor.ts';
-import { CODES, Refusal } from './refusal.ts';
+import { CODES, StatusError } from './status-error.ts';
 import type { NewMessage } from './stored-message.ts';
 
 const { Code, DigestType, Encoding, MessageType } = definition;
@@ -14,7 +14,7 @@ export const BROKER_NAME = 'embedded';
 
 export function statusOf(error?: unknown): Definition.Status {
   if (error === undefined) return new definition.Status().setCode(Code.OK);
-  const code = error instanceof Refusal ? error.code : CODES.internal;
+  const code = error instanceof StatusError ? error.code : CODES.internal;
   return new definition.Status().setCode(code).setMessage((error as Error).message);
 }
 

@@ -43,11 +43,11 @@ export async function checkMappings({ topology, platform, stores }: Stage, deplo
     return judge(subject, mapping);
   }
 
-  const drained = await mappingsOf(topology.drain.name);
+  const drainMappings = await mappingsOf(topology.drain.name);
   const deadLetterQueues = topology.groups.map(({ deadLetterQueue }) => deadLetterQueue.name);
-  const stray = drained.map(queueOf).filter((queue) => !deadLetterQueues.includes(queue));
+  const stray = drainMappings.map(queueOf).filter((queue) => !deadLetterQueues.includes(queue));
   const strayDetail =
-    'Its group is deployed, but no file has it with that name and order. Drain it before the next deploy: ' +
+    'Its group is deployed, but no file has it with that name and order. Let it run empty before the next deploy: ' +
     'see "Removing or replacing a queue" in docs/deploy.md.';
   const stream = (await mappingsOf(topology.relay.name)).find(({ EventSourceArn }) =>
     EventSourceArn?.includes('/stream/'),
@@ -58,7 +58,7 @@ export async function checkMappings({ topology, platform, stores }: Stage, deplo
     ...deadLetterQueues.map((queue) =>
       judge(
         `mapping ${queue}`,
-        drained.find((each) => queueOf(each) === queue),
+        drainMappings.find((each) => queueOf(each) === queue),
       ),
     ),
     ...(stream || publishes ? [judge('mapping outbox', stream)] : []),

@@ -35,14 +35,14 @@ export async function checkSite(site: string, broker: BrokerSettings, context: S
     return [...warnings, secretCheck(error, broker), skipped('The broker was not asked without its secrets.')];
   }
 
-  const probes = await Promise.all(
+  const answers = await Promise.all(
     broker.endpoints.map(async (endpoint) => {
       const direct = { ...connection, endpoints: [endpoint] };
       return { endpoint, direct, answer: await ask(direct, first) };
     }),
   );
-  const working = probes.find(({ answer }) => !hasProblem(answer, 'unreachable', 'tls', 'route'));
-  const endpoints = probes.map(({ endpoint, answer }) => endpointCheck(endpoint, answer, broker, context.inVpc));
+  const working = answers.find(({ answer }) => !hasProblem(answer, 'unreachable', 'tls', 'route'));
+  const endpoints = answers.map(({ endpoint, answer }) => endpointCheck(endpoint, answer, broker, context.inVpc));
   const cluster = working
     ? await checkCluster(working.direct, site, needs, context.clock ?? systemClock)
     : [skipped('No endpoint could be used.')];

@@ -1,5 +1,5 @@
 import { reportError } from '../../core/error-report.ts';
-import { oldestAge } from '../../lambda/relay/sweep-outbox.ts';
+import { oldestAge } from '../../lambda/relay/due-rows.ts';
 import { createRowStore } from '../../store/outbox/row-store.ts';
 import { overview } from '../overview.ts';
 import type { GroupOverview } from '../results.ts';

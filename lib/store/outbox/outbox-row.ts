@@ -35,7 +35,7 @@ export interface OutboxRow extends Item, Due {
   summary: RowSummary;
 }
 
-/** What the sweep sees of a row in the index. */
+/** What a scheduled run sees of a row in the index. */
 export interface RowSummary {
   id: string;
   /** The broker to send to, if not the first. */
@@ -65,7 +65,7 @@ export const NEW_ROWS = {
 
 /**
  * `unsent` rows are due from their birth, so the first in the index is the oldest. Those that wait for a ticket
- * are set `aside`, where they cannot use up the time that the sweep has for the others.
+ * are set `aside`, where they cannot use up the time that a scheduled run has for the others.
  */
 export type Shelf = 'unsent' | 'aside';
 

@@ -15,7 +15,7 @@ export const CODES = {
   internal: 50001,
 } as const;
 
-export class Refusal extends Error {
+export class StatusError extends Error {
   readonly code: number;
 
   constructor(kind: keyof typeof CODES, message: string) {
