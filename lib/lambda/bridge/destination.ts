@@ -1,5 +1,5 @@
-import { GetQueueAttributesCommand, SendMessageBatchCommand, type SQSClient } from '@aws-sdk/client-sqs';
 import type { Clock } from '../../core/clock.ts';
+import type { BatchSender } from '../../store/batch-sender.ts';
 import type { BodyStore } from '../../store/body-store.ts';
 import type { Entry } from './entry.ts';
 import { nextRound, splitIntoCalls } from './send-rules.ts';
@@ -18,29 +18,23 @@ export interface Destination {
 }
 
 export interface DestinationServices {
-  sqs: SQSClient;
+  sender: BatchSender;
   bodies: BodyStore;
   clock: Clock;
 }
 
-export function createDestination(QueueUrl: string, { sqs, bodies, clock }: DestinationServices): Destination {
+export function createDestination(queue: string, { sender, bodies, clock }: DestinationServices): Destination {
   /** Throws unless every entry was accepted. */
   async function send(call: Entry[]): Promise<void> {
     const large = call.filter(({ envelope }) => 's3' in envelope.body);
     await Promise.all(large.map(({ envelope, delivery }) => bodies.upload(envelope.body, delivery.message.body)));
-    const Entries = call.map(({ text, fifo }, index) => ({ Id: String(index), MessageBody: text, ...fifo }));
-    const { Successful = [], Failed = [] } = await sqs.send(new SendMessageBatchCommand({ QueueUrl, Entries }));
-    for (const { Id } of Successful) (call[Number(Id)] as Entry).accepted = true;
-    if (Successful.length === call.length) return;
-    throw new Error(
-      `SQS refused ${Failed.length} of ${call.length} messages: ${Failed[0]?.Code}, ${Failed[0]?.Message}`,
-    );
+    await sender.send(queue, call, (entry) => {
+      entry.accepted = true;
+    });
   }
 
   return {
-    async check() {
-      await sqs.send(new GetQueueAttributesCommand({ QueueUrl, AttributeNames: ['QueueArn'] }));
-    },
+    check: () => sender.check(queue),
     async forward(entries, ordered) {
       const deadline = clock.now() + PATIENCE_MS;
       for (let round = nextRound(entries, ordered); round.length > 0; round = nextRound(entries, ordered)) {

@@ -2,9 +2,9 @@ import { setMaxListeners } from 'node:events';
 import { createEmitter } from '../../aws/emf.ts';
 import { createLog, type Log } from '../../aws/log.ts';
 import type { Platform } from '../../aws/platform.ts';
-import { createSqsClient } from '../../aws/sqs-client.ts';
 import { connectionTo } from '../../rocketmq/connection.ts';
 import type { OpenReceiver } from '../../rocketmq/delivery.ts';
+import { openBatchSender } from '../../store/batch-sender.ts';
 import { createBodyStore } from '../../store/body-store.ts';
 import type { BrokerSettings } from '../../topology/settings.ts';
 import type { Topology } from '../../topology/topology.ts';
@@ -33,7 +33,7 @@ export async function runPumps(
   signal: AbortSignal | undefined,
   options: PumpOptions = {},
 ): Promise<void> {
-  const { clock, resources } = platform;
+  const { clock } = platform;
   const { shard, finish } = options;
   const cancel = signal && AbortSignal.any([signal]);
   const stop = AbortSignal.any([signal, finish].filter((given) => given !== undefined));
@@ -41,11 +41,11 @@ export async function runPumps(
 
   const log = createLog(platform.write, clock);
   const reporting = { log, clock, emit: createEmitter(platform, topology.prefix), observer: options };
-  const stores = { sqs: createSqsClient(platform.aws), bodies: createBodyStore(platform), clock };
+  const stores = { sender: openBatchSender(platform), bodies: createBodyStore(platform), clock };
   const budget = createByteBudget(topology.bridge.memory * BUDGET_BYTES_PER_MB);
   const openReceiver = options.openReceiver ?? (await brokerReceivers(topology, platform, log));
   const pumps = planPumps(topology, shard).map((pump) => {
-    const destination = createDestination(resources.queueUrlPrefix + pump.queue.name, stores);
+    const destination = createDestination(pump.queue.name, stores);
     const report = createPumpReport(pump, reporting);
     return runPump({ pump, destination, report, budget, clock, stop, cancel, openReceiver });
   });
