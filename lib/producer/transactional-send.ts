@@ -1,10 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
 import { MINUTE_MS } from '../core/duration.ts';
 import type { EncodedMessage, HalfMessage } from '../core/outgoing-message.ts';
 import type { HalfSender } from '../rocketmq/transactions.ts';
 import type { Outbox, Prepared } from '../store/outbox/outbox.ts';
-import type { Outcomes, PublisherStores } from '../store/outbox/outcomes.ts';
+import { type Outcomes, type PublisherStores, wasDecidedFirst } from '../store/outbox/outcomes.ts';
 import type { Write } from '../store/writer.ts';
 import type { TopicSenders } from './topic-senders.ts';
 
@@ -42,16 +41,14 @@ export async function sendInTransaction(
 }
 
 async function commitLocally(
-  { table, outcomes, log }: TransactionServices,
+  { outcomes, log }: TransactionServices,
   id: string,
   half: HalfMessage,
   writes: readonly Write[],
   standby: Prepared,
 ): Promise<void> {
-  // Last, so that the caller's cancellation reasons keep their positions.
-  const ours = [outcomes.committedWrite(id, standby.row.id), ...standby.writes];
   try {
-    await table.client.send(new TransactWriteItemsCommand({ TransactItems: [...writes, ...ours] }));
+    await outcomes.commit(id, writes, standby);
   } catch (error) {
     try {
       // An error does not prove that nothing was written, or that nothing will be.
@@ -60,8 +57,7 @@ async function commitLocally(
     } catch (cause) {
       log.warn('A half message is left to its check-back', { messageId: half.messageId, error: cause });
     }
-    const reasons = (error as { CancellationReasons?: { Code?: string }[] }).CancellationReasons;
-    if (reasons?.[writes.length]?.Code !== 'ConditionalCheckFailed') throw error;
+    if (!wasDecidedFirst(error, writes)) throw error;
     throw new Error('The broker asked before the writes were committed, so both were rolled back. Try again.', {
       cause: error,
     });

@@ -25,11 +25,7 @@ const BUDGET_MS = { stream: 20_000, scheduled: 55_000 };
 
 /** For `mapStream` in a local run: what `NEW_ROWS` matches. */
 export function isNewRow(record: DynamoDBRecord): boolean {
-  return record.eventName === 'INSERT' && rowOf(record) !== undefined;
-}
-
-function rowOf({ dynamodb }: DynamoDBRecord): string | undefined {
-  return rowIdOf({ pk: dynamodb?.Keys?.pk?.S, sk: dynamodb?.Keys?.sk?.S });
+  return record.eventName === 'INSERT' && rowIdOf(record) !== undefined;
 }
 
 /**
@@ -66,7 +62,7 @@ export function createRelayHandler(
     const run: RelayRun = { ...shared, senders, hasTime: () => clock.now() < until, sent: 0 };
     if (!Records) emit({}, { OutboxAge: await oldestAge(run) });
 
-    const ids = Records ? Records.flatMap((record) => rowOf(record) ?? []).values() : dueRows(run);
+    const ids = Records ? Records.flatMap((record) => rowIdOf(record) ?? []).values() : dueRows(run);
     const workers = await Promise.allSettled(Array.from({ length: ROWS_AT_ONCE }, () => work(run, ids)));
     await senders.close();
     if (run.sent > 0) emit({}, { OutboxSent: run.sent });

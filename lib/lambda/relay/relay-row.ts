@@ -43,13 +43,13 @@ export async function relayRow(run: RelayRun, id: string): Promise<string[]> {
     if (row.dueAt <= clock.now()) await rows.change(row, shelved('aside', id, clock.now() + PAUSE_MS));
     return [];
   }
-  const ahead = (await rows.heads(row.summary.lanes)).filter(({ sk }) => sk < row.place);
+  const ahead = await rows.ahead(row);
   if (ahead.length > 0) {
     return Promise.all(
       ahead.map(async (entry) => {
         if (await rows.get(entry.id)) return entry.id;
         // Its row was sent just now, or someone deleted it by hand.
-        await run.table.write([run.table.delete(entry)]);
+        await rows.dropEntry(entry);
         return id;
       }),
     );

@@ -1,3 +1,4 @@
+import type { DynamoDBRecord } from 'aws-lambda';
 import { digest } from '../../core/digest.ts';
 import type { StoredBody } from '../../core/envelope.ts';
 import { InputError } from '../../core/errors.ts';
@@ -52,8 +53,9 @@ export interface LaneEntry extends Item {
 export const rowKey = (id: string): ItemKey => ({ pk: OUTBOX_ITEMS + id, sk: ROW });
 export const laneKey = (lane: string, place: string): ItemKey => ({ pk: `${OUTBOX_ITEMS}lane#${lane}`, sk: place });
 
-/** The row that a key names, if it names one. */
-export function rowIdOf({ pk, sk }: Partial<ItemKey>): string | undefined {
+/** The row that a record of the table's stream is about, if it is about one. */
+export function rowIdOf({ dynamodb }: DynamoDBRecord): string | undefined {
+  const [pk, sk] = [dynamodb?.Keys?.pk?.S, dynamodb?.Keys?.sk?.S];
   return sk === ROW && pk?.startsWith(OUTBOX_ITEMS) ? pk.slice(OUTBOX_ITEMS.length) : undefined;
 }
 

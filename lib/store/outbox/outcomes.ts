@@ -1,10 +1,11 @@
+import { TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
 import { DAY_MS, MINUTE_MS } from '../../core/duration.ts';
 import { expiryAfter, type Item, stamp } from '../../core/item.ts';
 import type { HalfMessage, MessageToSend } from '../../core/outgoing-message.ts';
 import { toItem } from '../state-table.ts';
 import type { Stores } from '../stores.ts';
 import type { Write } from '../writer.ts';
-import { createOutbox } from './outbox.ts';
+import { createOutbox, type Prepared } from './outbox.ts';
 import { OUTBOX_ITEMS, type OutboxRow, rowKey } from './outbox-row.ts';
 
 /**
@@ -22,8 +23,8 @@ export type PublisherStores = Pick<Stores, 'table' | 'bodies' | 'clock' | 'log'>
 export interface Outcomes {
   /** The message with the property that leads a check-back to its outcome. Without an ID, that is `committed`. */
   marked(message: MessageToSend, id?: string): MessageToSend;
-  /** For the local transaction. */
-  committedWrite(id: string, standby: string): Write;
+  /** The local transaction: the caller's writes, the outcome and the standby. It throws DynamoDB's own error. */
+  commit(id: string, writes: readonly Write[], standby: Prepared): Promise<void>;
   /** The outcome, which is `rolled-back` from now on if there was none. */
   decide(id: string): Promise<Outcome>;
   /** For a half message that was just committed. Its standby stays if it is late, and then sends a copy. */
@@ -38,6 +39,12 @@ const ALREADY_COMMITTED = 'committed';
 const RETENTION_MS = 7 * DAY_MS;
 /** The commit of a half message that the broker has dropped can succeed, so only a prompt commit is trusted. */
 const PROMPT_MS = 3 * MINUTE_MS;
+
+/** Whether the `commit` of these writes failed because its outcome had been decided already. */
+export function wasDecidedFirst(error: unknown, writes: readonly Write[]): boolean {
+  const reasons = (error as { CancellationReasons?: { Code?: string }[] }).CancellationReasons;
+  return reasons?.[writes.length]?.Code === 'ConditionalCheckFailed';
+}
 
 export function createOutcomes(stores: PublisherStores): Outcomes {
   const { table, clock, log } = stores;
@@ -83,7 +90,11 @@ export function createOutcomes(stores: PublisherStores): Outcomes {
       ...message,
       properties: { ...message.properties, [PROPERTY]: ours + id },
     }),
-    committedWrite: (id, standby) => table.swap(undefined, outcomeOf(id, 'committed', standby)),
+    async commit(id, writes, standby) {
+      // Last, so that the caller's cancellation reasons keep their positions.
+      const added = [table.swap(undefined, outcomeOf(id, 'committed', standby.row.id)), ...standby.writes];
+      await table.client.send(new TransactWriteItemsCommand({ TransactItems: [...writes, ...added] }));
+    },
     async answer(half) {
       const mark = half.properties[PROPERTY];
       if (!mark?.startsWith(ours)) return;

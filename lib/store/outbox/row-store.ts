@@ -23,6 +23,10 @@ export interface RowStore {
   keeping(row: OutboxRow, left: EncodedMessage[], changes: Partial<OutboxRow>): Write[];
   /** The first entry of each of these lanes that has one. */
   heads(lanes: string[]): Promise<LaneEntry[]>;
+  /** Those of its lanes' first entries that stand before the row. */
+  ahead(row: OutboxRow): Promise<LaneEntry[]>;
+  /** For an entry whose row is gone. */
+  dropEntry(entry: LaneEntry): Promise<void>;
   /** A shard's rows that are due, oldest first. */
   due(shelf: Shelf, shard: number, now: number, limit: number, after?: object): Promise<Page<IndexedRow>>;
 }
@@ -35,6 +39,8 @@ export function createRowStore(table: StateTable): RowStore {
       ConsistentRead: true,
       Limit: 1,
     });
+  const heads: RowStore['heads'] = async (lanes) =>
+    (await Promise.all(lanes.map(firstOf))).flatMap(({ items }) => items);
 
   return {
     get: (id) => table.get<OutboxRow>(rowKey(id)),
@@ -54,7 +60,13 @@ export function createRowStore(table: StateTable): RowStore {
       ];
     },
 
-    heads: async (lanes) => (await Promise.all(lanes.map(firstOf))).flatMap(({ items }) => items),
+    heads,
+
+    ahead: async (row) => (await heads(row.summary.lanes)).filter(({ sk }) => sk < row.place),
+
+    async dropEntry(entry) {
+      await table.write([table.delete(entry)]);
+    },
 
     due: (shelf, shard, now, limit, after) =>
       table.query({
