@@ -37,6 +37,19 @@ test('a peak that no setting takes is said to be out of reach', () => {
   ]);
 });
 
+test.each([
+  [10, 39_000, { shards: 10, copies: 10 }, []],
+  [10, 58_000, { shards: 10, copies: 10 }, ['The bridge needs 15 copies, and the settings allow 10 with 10 shards.']],
+  [21, 15_000, { shards: 11, copies: 8 }, []],
+  [40, 999_000, { shards: 20, copies: 5 }, ['The bridge needs 500 copies, and the settings allow 5 with 20 shards.']],
+])('%i groups at %i a second get no more runs of the bridge than a stage accepts', (groups, peak, bridge, said) => {
+  const topology = plainTopology(groups);
+  const { settings, limits } = estimate(topology, { ...EXAMPLE, peak }, true);
+  const dev = { brokers: topology.brokers, bridge: settings.bridge };
+  expect(settingsSchema.parse({ name: 'test', stages: { dev } }).stages.dev.bridge).toMatchObject(bridge);
+  expect(limits.filter((limit) => limit.startsWith('The bridge'))).toEqual(said);
+});
+
 test('a peak under the average is refused', () => {
   expect(() => estimate(plainTopology(1), { ...EXAMPLE, peak: 100 }, true)).toThrow('averages 139');
 });

@@ -25,7 +25,7 @@ export const BRIDGE_RUN_SECONDS = 150;
 export const NEW_TABLE_WRITES = 4_000;
 const RUNS_AT_ONCE = { least: Math.floor(BRIDGE_RUN_SECONDS / 60), most: Math.ceil(BRIDGE_RUN_SECONDS / 60) };
 const MESSAGES_A_RECEIVE = 32;
-const MOST = { shards: 20, copies: 20, receives: 64, concurrency: 1_000 };
+const MOST = { shards: 20, copies: 20, runs: 100, receives: 64, concurrency: 1_000 };
 const USUAL = { concurrency: 1_000, tableWrites: 40_000, partitionWrites: 1_000 };
 
 export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
@@ -34,6 +34,7 @@ const roundUp = (value: number, step: number): number => Math.ceil(value / step)
 export function size(topology: Topology, workload: Workload): Sizing {
   const { groups } = topology;
   const bridge = sizeBridge(groups.length, workload.peak);
+  const mostCopies = Math.min(MOST.copies, Math.floor(MOST.runs / bridge.shards));
   const wanted = groups.map((group) => ({ group: group.group, concurrency: concurrencyFor(group, workload) }));
   const usages = groups.map((group) => messageUsage(group, workload));
   const units = (perMessage: number): number => roundUp((workload.peak * perMessage) / SPEEDS.headroom, 1_000);
@@ -45,7 +46,7 @@ export function size(topology: Topology, workload: Workload): Sizing {
   }));
 
   const settings: SizedSettings = {
-    bridge: { ...bridge, copies: Math.min(bridge.copies, MOST.copies) },
+    bridge: { ...bridge, copies: Math.min(bridge.copies, mostCopies) },
     groups: Object.fromEntries(
       wanted.map(({ group, concurrency }) => [group, { maxConcurrency: Math.min(concurrency, MOST.concurrency) }]),
     ),
@@ -73,8 +74,10 @@ export function size(topology: Topology, workload: Workload): Sizing {
       ({ group, concurrency }) =>
         `${group} needs ${concurrency} invocations at once, and a mapping allows 1,000. Raise its batchSize or memory.`,
     );
-  if (bridge.copies > MOST.copies)
-    limits.push(`The bridge needs ${bridge.copies} copies, and the settings allow ${MOST.copies}.`);
+  if (bridge.copies > mostCopies) {
+    const withShards = mostCopies < MOST.copies ? ` with ${bridge.shards} shards` : '';
+    limits.push(`The bridge needs ${bridge.copies} copies, and the settings allow ${mostCopies}${withShards}.`);
+  }
   if (workload.peak * sum(usages.map(({ indexWrites }) => indexWrites)) > SHARDS * USUAL.partitionWrites) {
     limits.push(
       `The outbox's index is sure to take only ${(SHARDS * USUAL.partitionWrites) / 2} published messages a second, over all groups.`,
@@ -100,9 +103,12 @@ function shareOf(table: string, { tables }: GroupTopology): number {
 function sizeBridge(groups: number, peak: number): SizedSettings['bridge'] {
   const coresFor = (pumps: number): number =>
     (pumps * peak * SPEEDS.bridgeCpuMs) / 1_000 / SPEEDS.headroom / RUNS_AT_ONCE.least;
-  const shards = Math.min(Math.ceil(coresFor(groups)), groups, MOST.shards);
-  const cores = coresFor(Math.ceil(groups / shards));
+  const mostShards = Math.min(Math.ceil(coresFor(groups)), groups, MOST.shards);
+  const pumpsEach = Math.ceil(groups / mostShards);
+  const cores = coresFor(pumpsEach);
   const copies = Math.ceil(cores);
+  // The fullest shard sets the copies, so when runs are short, shards that do not lighten it are left out.
+  const shards = mostShards * copies > MOST.runs ? Math.ceil(groups / pumpsEach) : mostShards;
   const rounds = peak / copies / RUNS_AT_ONCE.least / MESSAGES_A_RECEIVE;
   return {
     memory: Math.min(CORE_MB, Math.max(512, roundUp((cores / copies) * CORE_MB, 128))),
