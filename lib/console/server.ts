@@ -1,11 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { getRequestListener } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import { InputError } from '../core/errors.ts';
+import { serveOnLoopback } from '../operations/loopback-server.ts';
 import { createOperations } from '../operations/operations.ts';
 import type { Stage } from '../operations/stage.ts';
 import { apiRoutes } from './api-routes.ts';
@@ -34,16 +31,15 @@ export async function startConsole(stage: Stage, { port = 0 }: { port?: number }
     .notFound((c) => c.json({ error: 'The console has no such address.' }, 404))
     .onError(explain);
 
-  // In `dev`, users' handlers share this process, so the global Request and Response stay Node's own.
-  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
-  await once(server.listen(port, '127.0.0.1'), 'listening').catch((error) => {
-    throw new InputError(`The console cannot use port ${port} (${error.code}). Choose another.`);
-  });
+  const server = await serveOnLoopback(
+    app,
+    port,
+    (code) => `The console cannot use port ${port} (${code}). Choose another.`,
+  );
   return {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/#token=${token}`,
+    url: `${server.origin}/#token=${token}`,
     async stop() {
-      server.close().closeAllConnections();
-      await runner.stopAll();
+      await Promise.all([server.stop(), runner.stopAll()]);
     },
   };
 }

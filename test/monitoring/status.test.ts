@@ -55,6 +55,14 @@ test('scrapes share a reading for ten seconds, and a stage that cannot be read f
   expect((await fetch(url)).status).toBe(503);
 });
 
+test("only /metrics is served, in Prometheus's text format", async () => {
+  const { url } = await serve((await startHarness([points()])).stage, false);
+  const { status, headers } = await fetch(`${url}?any=query`);
+  expect([status, headers.get('content-type')]).toEqual([200, 'text/plain; version=0.0.4; charset=utf-8']);
+  const other = await fetch(new URL('/', url));
+  expect([other.status, await other.text()]).toEqual([404, 'The metrics are at /metrics.\n']);
+});
+
 test('a port in use is refused with the way out', async () => {
   const { stage } = await startHarness([points()]);
   const port = Number(new URL((await serve(stage)).url).port);

@@ -1,10 +1,8 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { Hono } from 'hono';
 import type { Clock } from '../../core/clock.ts';
 import { MINUTE_MS, SECOND_MS } from '../../core/duration.ts';
 import { reportError } from '../../core/error-report.ts';
-import { InputError } from '../../core/errors.ts';
+import { serveOnLoopback } from '../loopback-server.ts';
 import type { Stage } from '../stage.ts';
 import { exposition } from './exposition.ts';
 import { readRecent, readStored } from './snapshot.ts';
@@ -15,6 +13,7 @@ export interface MetricsServer {
 }
 
 const STORED_FRESH_MS = 10 * SECOND_MS;
+const PROMETHEUS_TEXT = { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' };
 
 export async function startMetricsServer(
   stage: Stage,
@@ -28,32 +27,24 @@ export async function startMetricsServer(
     return view;
   });
 
-  async function answer(path: string | undefined): Promise<[status: number, body: string]> {
-    if (path !== '/metrics') return [404, 'The metrics are at /metrics.\n'];
-    try {
+  const app = new Hono()
+    .all('/metrics', async (c) => {
       const [now, cloudWatch] = await Promise.all([stored(), recent()]);
-      return [200, exposition(stage.topology, { ...now, cloudWatch })];
-    } catch (error) {
+      return c.body(exposition(stage.topology, { ...now, cloudWatch }), 200, PROMETHEUS_TEXT);
+    })
+    .notFound((c) => c.body('The metrics are at /metrics.\n', 404, PROMETHEUS_TEXT))
+    .onError((error, c) => {
       // Old numbers or zeros would read as health. A failed scrape sets Prometheus's `up` to 0.
       log.error('The stage could not be read', { error: reportError(error).message });
-      return [503, 'The stage could not be read. See the log of splashdown metrics.\n'];
-    }
-  }
+      return c.body('The stage could not be read. See the log of splashdown metrics.\n', 503, PROMETHEUS_TEXT);
+    });
 
-  const server = createServer(async (request, response) => {
-    const [status, body] = await answer(request.url?.split('?')[0]);
-    response.writeHead(status, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' }).end(body);
-  });
-  await once(server.listen(port, '127.0.0.1'), 'listening').catch((error) => {
-    throw new InputError(`Cannot listen on port ${port} (${error.code}). Choose another with --port.`);
-  });
-  return {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/metrics`,
-    async stop() {
-      server.close().closeAllConnections();
-      await once(server, 'close');
-    },
-  };
+  const { origin, stop } = await serveOnLoopback(
+    app,
+    port,
+    (code) => `Cannot listen on port ${port} (${code}). Choose another with --port.`,
+  );
+  return { url: `${origin}/metrics`, stop };
 }
 
 /** AWS bills each reading, so scrapes share one while it is fresh, however many there are. */
