@@ -1,9 +1,8 @@
-import { Readable } from 'node:stream';
-import createTree, { type Tree } from 'functional-red-black-tree';
 import { ACCOUNT, REGION } from '../account.ts';
 import { ServiceError } from '../reply.ts';
 import type { Item, Table } from './dynalite.ts';
 import { checkItem } from './item-limits.ts';
+import { createSortedItems, type Range, type SortedItems } from './sorted-items.ts';
 
 export interface ItemChange {
   table: Table;
@@ -21,25 +20,21 @@ export interface Storage {
   atomically<Result>(write: (changes: readonly ItemChange[]) => Result): Result;
 }
 
-interface Range {
-  gt?: string;
-  gte?: string;
-  lt?: string;
-  lte?: string;
-  reverse?: boolean;
-}
-
 type Done = (error?: unknown, value?: unknown) => void;
 
-/** The trees are persistent, so an old root is a snapshot: for a query to read, and for a rollback to return to. */
 export function createStorage(onCommit: (changes: ItemChange[]) => void): Storage {
   const tables = new Map<string, Table>();
-  let trees = new Map<string, Tree<string, string>>();
+  const sorted = new Map<string, SortedItems>();
   let changes: ItemChange[] = [];
+  let undo: (() => void)[] = [];
 
-  const tree = (name: string): Tree<string, string> => trees.get(name) ?? createTree();
+  function itemsOf(name: string): SortedItems {
+    const items = sorted.get(name) ?? createSortedItems();
+    sorted.set(name, items);
+    return items;
+  }
   const read = (name: string, key: string): Item | undefined => {
-    const json = tree(name).get(key);
+    const json = itemsOf(name).get(key);
     return json ? JSON.parse(json) : undefined;
   };
   const lock = (_key: string, run: (release: (done: Done) => Done) => void): void => run((done) => done);
@@ -49,10 +44,10 @@ export function createStorage(onCommit: (changes: ItemChange[]) => void): Storag
     const write = (key: string, item: Item | undefined, done: Done): void => {
       const after = item && JSON.stringify(item);
       if (table && item && after) checkItem(table, item, after);
-      const found = tree(name).find(key);
-      if (table) changes.push({ table, before: found.value, after });
-      if (!after) trees.set(name, found.remove());
-      else trees.set(name, found.valid ? found.update(after) : tree(name).insert(key, after));
+      const items = itemsOf(name);
+      const before = items.set(key, after);
+      undo.push(() => items.set(key, before));
+      if (table) changes.push({ table, before, after });
       done();
     };
     return {
@@ -60,7 +55,7 @@ export function createStorage(onCommit: (changes: ItemChange[]) => void): Storag
       get: (key: string, done: Done) => done(null, read(name, key)),
       put: write,
       del: (key: string, done: Done) => write(key, undefined, done),
-      createValueStream: (range: Range) => Readable.from(itemsIn(tree(name), range)),
+      createValueStream: (range: Range) => itemsOf(name).stream(range),
     };
   }
 
@@ -87,24 +82,16 @@ export function createStorage(onCommit: (changes: ItemChange[]) => void): Storag
       getIndexDb: (_type: string, name: string, index: string) => level(`${name}/${index}`),
     },
     atomically(write) {
-      const snapshot = new Map(trees);
+      undo = [];
       changes = [];
       try {
         const result = write(changes);
         onCommit(changes);
         return result;
       } catch (error) {
-        trees = snapshot;
+        for (const restore of undo.reverse()) restore();
         throw error;
       }
     },
   };
-}
-
-function* itemsIn(tree: Tree<string, string>, range: Range): Generator<Item> {
-  // dynalite's keys are ASCII, so the defaults lie beyond all of them.
-  const { gt = '', gte = '', lt = '\xff', lte = '\xff', reverse } = range;
-  const within = (key = ''): boolean => key > gt && key >= gte && key < lt && key <= lte;
-  const at = reverse ? (range.lt ? tree.lt(lt) : tree.le(lte)) : range.gt ? tree.gt(gt) : tree.ge(gte);
-  for (; at.valid && within(at.key); reverse ? at.prev() : at.next()) yield JSON.parse(at.value as string);
 }
