@@ -1,9 +1,10 @@
 // Compiles the package into dist/. npm runs it before it packs, and when it installs from a git URL.
 import { execSync } from 'node:child_process';
-import { existsSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
+import { isCheckout } from './is-checkout.js';
 
 // `splashdown init` may pack an installed copy, which is built already and has no sources.
-if (existsSync('tsconfig.build.json')) {
+if (isCheckout) {
   await import('./ensure-dependencies.js');
   rmSync('dist', { recursive: true, force: true });
   execSync('tsc -p tsconfig.build.json', { stdio: ['ignore', 2, 2] });

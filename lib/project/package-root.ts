@@ -1,16 +1,13 @@
-import { extname, join } from 'node:path';
+import { createRequire } from 'node:module';
+import { dirname, extname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-const extension = extname(import.meta.url);
 const codeRoot = fileURLToPath(new URL('../..', import.meta.url));
 
-/** False when this is the built package, as `npm install` leaves it. */
-export const runsFromSource: boolean = extension === '.ts';
+/** The folder with Splashdown's own package.json. Inside a package, Node resolves its name to that package. */
+export const packageRoot: string = dirname(createRequire(import.meta.url).resolve('splashdown/package.json'));
 
-/** The folder with Splashdown's own package.json. */
-export const packageRoot: string = join(codeRoot, runsFromSource ? '.' : '..');
-
-/** One of Splashdown's modules by its source path, such as `functions/pipeline/bridge.ts`. Installed, it is in `dist/`. */
+/** One of Splashdown's modules by its source path, such as `functions/pipeline/bridge.ts`. It is built if this one is. */
 export function packageModule(source: string): string {
-  return join(codeRoot, source.replace(/\.tsx?$/, runsFromSource ? '$&' : '.js'));
+  return join(codeRoot, source.replace(/\.ts$/, extname(import.meta.url)));
 }
