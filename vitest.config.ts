@@ -22,6 +22,7 @@ export default defineConfig({
       AWS_EC2_METADATA_DISABLED: 'true',
       AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
     },
+    globalSetup: 'test/support/scratch.ts',
     projects: [
       {
         extends: true,
@@ -30,6 +31,8 @@ export default defineConfig({
           include: ['test/**/*.test.ts'],
           exclude: [...realBackEnds, ...slow],
           maxWorkers: '100%',
+          // Loading and warming up the SDK again for each file would double the time.
+          isolate: false,
           testTimeout: 120_000,
           hookTimeout: 120_000,
         },

@@ -1,9 +1,8 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { App } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
-import { afterAll } from 'vitest';
+import { inject } from 'vitest';
 import * as z from 'zod';
 import { type BuiltStage, SplashdownStack } from '../../lib/cdk/index.ts';
 import { type ConsumerOptions, consumer } from '../../lib/lambda/consumer/definition.ts';
@@ -13,10 +12,9 @@ import { deriveTopology } from '../../lib/topology/topology.ts';
 // CDK's own template validation takes seconds a synth. The lint tests leave it on.
 process.env.CDK_VALIDATION = 'false';
 
-const scratch = mkdtempSync(join(tmpdir(), 'splashdown-synth-'));
+const scratch = inject('scratch');
 const code = mkdtempSync(join(scratch, 'code-'));
 writeFileSync(join(code, 'index.mjs'), '');
-afterAll(() => rmSync(scratch, { recursive: true }));
 
 export type StageInput = Partial<SettingsInput['stages'][string]>;
 export type GroupInput = Omit<ConsumerOptions, 'topic'>;
