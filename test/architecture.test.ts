@@ -69,3 +69,8 @@ test.each([
   const users = imports.filter(({ name }) => name.startsWith(library)).map(({ room }) => room);
   expect([...new Set(users)]).toEqual([owner]);
 });
+
+test("only the store spells out the state table's queries and new items", () => {
+  const spelling = sources.filter(({ text }) => /KeyConditionExpression:|IndexName: '|\bstamp</.test(text));
+  expect([...new Set(spelling.map(({ room }) => room))].sort()).toEqual(['core', 'store']);
+});

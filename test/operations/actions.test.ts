@@ -101,13 +101,14 @@ describe('edit', () => {
   });
 
   test('of a large body removes the edit before it, and never the original', async () => {
-    const { operations, send, settle, stores } = await startOperator([points({}, fault().handle)]);
+    const { operations, send, settle, runFor, stores } = await startOperator([points({}, fault().handle)]);
     const large = (cents: number) => JSON.stringify({ orderId: 'A1', cents, padding: 'x'.repeat(200_000) });
     const ticket = { group: 'points', id: (await send('PAID', large(1))).id };
     await settle();
     await operations.edit(ticket, { text: large(1) });
     const first = (await stores.held.get('points', ticket.id)).edited.body;
     await operations.edit(ticket, { text: large(2) });
+    await runFor('2m');
 
     expect(await operations.show(ticket)).toMatchObject({ body: { text: large(1) }, editedBody: { text: large(2) } });
     await expect(stores.bodies.read(first)).rejects.toThrow();

@@ -75,7 +75,7 @@ describe('the check before the commit agrees with the broker about', () => {
 });
 
 test('a killed broker makes no ticket, and gets every kind of message when it is back', async () => {
-  const { producer, sweep, read, items, tickets } = await startProducerRig(broker.endpoint);
+  const { producer, runRelay, read, items, tickets } = await startProducerRig(broker.endpoint);
   await broker.kill();
   const deliverAt = Date.now() + 5_000;
   const results = [
@@ -86,11 +86,11 @@ test('a killed broker makes no ticket, and gets every kind of message when it is
   for (let step = 0; step < 20; step++)
     results.push(await producer.send({ topic: 'FIFO', messageGroup: 'a', body: step }));
   expect(new Set(results.map(({ via }) => via))).toEqual(new Set(['outbox']));
-  for (let minute = 0; minute < 10; minute++) await sweep(minute);
+  for (let minute = 0; minute < 10; minute++) await runRelay(minute);
 
   await broker.restart();
   await vi.waitFor(async () => {
-    await sweep(10);
+    await runRelay(10);
     expect(await items()).toEqual([]);
   }, PATIENCE);
   expect(await read('ORDERS', 1)).toMatchObject([{ tag: 'PAID', keys: ['A1', 'u1'], properties: { région: '华东' } }]);
@@ -101,10 +101,10 @@ test('a killed broker makes no ticket, and gets every kind of message when it is
 });
 
 test('a missing topic and a topic of another type make tickets', async () => {
-  const { producer, sweep, commit, tickets, items } = await startProducerRig(broker.endpoint);
+  const { producer, runRelay, commit, tickets, items } = await startProducerRig(broker.endpoint);
   await commit(await producer.outbox({ topic: 'TYPO', body: 'x' }));
   await commit(await producer.outbox({ topic: 'SCRATCH_FIFO', body: 'no group' }));
-  for (let minute = 0; minute < 5; minute++) await sweep(minute);
+  for (let minute = 0; minute < 5; minute++) await runRelay(minute);
   expect((await tickets()).map(({ topic }) => topic).sort()).toEqual(['SCRATCH_FIFO', 'TYPO']);
   expect(await items()).toEqual([]);
 });

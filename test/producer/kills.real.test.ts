@@ -87,8 +87,8 @@ const past = (runs, step: string) =>
     .map(({ orderId }) => orderId)
     .sort();
 
-/** A sweep at a time when every lease and standby has run out. */
-async function sweepLater() {
+/** A scheduled run at a time when every lease and standby has run out. */
+async function relayLater() {
   const clock = { ...systemClock, now: () => Date.now() + 16 * 60_000 };
   await createRelayHandler(pipeline.stage.topology, { ...pipeline.platformFor('relay'), clock })({});
   expect((await items()).filter(({ sk }) => sk !== 'outcome')).toEqual([]);
@@ -130,7 +130,7 @@ test('send without a broker: a message is delivered exactly when the outbox took
   const from = outcomes.length;
   const runs = await killAtEachStep('fallback', 'send', '127.0.0.1:1');
   expect(runs.at(-1).steps).toEqual(around('PutItem'));
-  await sweepLater();
+  await relayLater();
   await expectDelivered('fallback', past(runs, 'after PutItem'), from, 2);
 });
 
@@ -138,7 +138,7 @@ test('outbox: an order exists if and only if its message is delivered, wherever 
   const from = outcomes.length;
   const runs = await killAtEachStep('outbox', 'outbox');
   expect(runs.at(-1).steps).toEqual(around('TransactWriteItems', 'PutItem', 'sendMessage', 'TransactWriteItems'));
-  await sweepLater();
+  await relayLater();
   const { orders } = await stored('outbox');
   expect(orders).toEqual(past(runs, 'after TransactWriteItems'));
   // Two relays died between the send and the row's removal.
@@ -159,6 +159,6 @@ test('transaction: an order exists if and only if its message is delivered, by t
   }, PATIENCE);
   await expectDelivered('transaction', orders, from, orders.length);
 
-  await sweepLater();
+  await relayLater();
   await expectDelivered('transaction', orders, from, orders.length + 2);
 });

@@ -61,7 +61,7 @@ export async function startProducerRig(endpoint: string, options?: ProducerOptio
       (await createOperations({ topology, platform, stores, consumers: [], operator: '' }).list()).tickets,
     commit: (TransactItems) =>
       DynamoDBDocumentClient.from(new DynamoDBClient(aws)).send(new TransactWriteCommand({ TransactItems })),
-    sweep(minutesAhead = 0) {
+    runRelay(minutesAhead = 0) {
       const clock = { ...systemClock, now: () => Date.now() + minutesAhead * 60_000 };
       return createRelayHandler(topology, { ...platform, clock })({});
     },

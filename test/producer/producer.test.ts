@@ -26,14 +26,14 @@ async function start(options = {}) {
 
 test('send says who holds the message, and a message group does not overtake its own outbox', async () => {
   const port = await freePort();
-  const { producer, sweep, read } = await startProducerRig(`127.0.0.1:${port}`, { timeout: '1m' });
+  const { producer, runRelay, read } = await startProducerRig(`127.0.0.1:${port}`, { timeout: '1m' });
   const send = (body: string, messageGroup = 'a') => producer.send({ topic: 'FIFO', messageGroup, body });
   expect(await send('1')).toEqual({ via: 'outbox', reason: expect.stringContaining('cannot be reached') });
 
   await startBroker({ port });
   expect(await send('2')).toEqual({ via: 'outbox', reason: expect.stringContaining('earlier message') });
   const { messageId } = await send('other', 'b');
-  await sweep();
+  await runRelay();
   expect((await send('3')).via).toBe('broker');
   const messages = await read('FIFO', 4);
   expect(texts(messages).filter((text) => text !== 'other')).toEqual(['1', '2', '3']);
@@ -117,18 +117,18 @@ test('an answer of "roll back" fences a slow local transaction', async () => {
 });
 
 test('a half message that the broker lost is sent from the outbox, a quarter of an hour later', async () => {
-  const { producer, order, faults, broker, sweep, read } = await start();
+  const { producer, order, faults, broker, runRelay, read } = await start();
   faults.waitAfter({ action: 'TransactWriteItems', times: 1 }, () => broker.stop());
   await producer.transaction({ topic: 'TX', body: 'x' }, [order('A1')]);
   const restarted = await startBroker({ port: Number(broker.endpoint.split(':')[1]) });
-  await sweep(14);
+  await runRelay(14);
   expect(restarted.backlog('reader', 'TX')).toBe(0);
-  await sweep(16);
+  await runRelay(16);
   expect(texts(await read('TX', 1))).toEqual(['x']);
 });
 
 test('a check-back that is answered late leaves the outbox row, since the broker may have dropped its half', async () => {
-  const { producer, order, faults, broker, sweep, read, items, stores } = await start();
+  const { producer, order, faults, broker, runRelay, read, items, stores } = await start();
   faults.waitAfter({ action: 'TransactWriteItems', times: 1 }, () => broker.stop());
   await producer.transaction({ topic: 'TX', body: 'x' }, [order('A1')]);
   const id = (await items())
@@ -140,7 +140,7 @@ test('a check-back that is answered late leaves the outbox row, since the broker
   const thawed = createOutcomes({ ...stores, clock: { ...systemClock, now: () => Date.now() + 10 * 60_000 } });
   await thawed.answer({ ...thawed.marked({}, id), async end() {} });
   const restarted = await startBroker({ port: Number(broker.endpoint.split(':')[1]) });
-  await sweep(16);
+  await runRelay(16);
   expect(restarted.backlog('reader', 'TX')).toBe(1);
   expect(texts(await read('TX', 1))).toEqual(['x']);
 });

@@ -15,7 +15,7 @@ beforeAll(async () => {
 afterAll(() => broker?.stop());
 
 test('a miss that the proxy has cached loses no message, and doctor waits it out', async () => {
-  const { producer, topology, sweep, read, items, tickets } = await startProducerRig(broker.endpoint, {
+  const { producer, topology, runRelay, read, items, tickets } = await startProducerRig(broker.endpoint, {
     timeout: '1m',
   });
   expect(await producer.send({ topic: 'ORDERS', body: 'paid' })).toEqual({
@@ -26,10 +26,10 @@ test('a miss that the proxy has cached loses no message, and doctor waits it out
   const create = ['updateTopic', '-n', `127.0.0.1:${broker.nameServerPort}`, '-c', 'DefaultCluster', '-t', 'ORDERS'];
   const { stdout } = await runCommand('broker/mqadmin.sh', create, { env: { JAVA_OPTS: '-XX:TieredStopAtLevel=1' } });
   expect(stdout).toContain('success');
-  await sweep(1);
+  await runRelay(1);
 
   expect(faults(await examine(topology, { clock: systemClock }))).toEqual([]);
-  await sweep(2);
+  await runRelay(2);
   expect(await read('ORDERS', 1)).toMatchObject([{ text: 'paid' }]);
   expect([await items(), await tickets()]).toEqual([[], []]);
 });

@@ -34,14 +34,14 @@ test.each(Object.keys(MOMENTS))(
   'a send while the proxy lacks the %s of a topic arrives once, and is not told to create it',
   async (lacking) => {
     const { broker, pass } = await MOMENTS[lacking]();
-    const { producer, sweep, read, items, tickets } = await startProducerRig(broker.endpoint, { timeout: '1m' });
+    const { producer, runRelay, read, items, tickets } = await startProducerRig(broker.endpoint, { timeout: '1m' });
     const result = await producer.send({ topic: 'ORDERS', body: 'paid' });
     expect(result).toEqual({ via: 'outbox', reason: expect.stringContaining(`no ${lacking}`) });
     expect(result.reason).not.toMatch(ADVICE_TO_CREATE);
-    await sweep(1);
+    await runRelay(1);
 
     pass();
-    await sweep(2);
+    await runRelay(2);
     expect(await read('ORDERS', 1)).toMatchObject([{ text: 'paid' }]);
     expect([broker.backlog('reader', 'ORDERS'), await items(), await tickets()]).toEqual([0, [], []]);
   },

@@ -6,7 +6,7 @@ import { LAYOUT, startProducerRig } from '../producer/producer-rig.ts';
 test('the example’s producer stores an order with its message, once', async () => {
   const broker = await startEmbeddedBroker({ ...LAYOUT, topics: { ORDER_TOPIC: {} } });
   onTestFinished(() => broker.stop());
-  const { topology, resources, embedded, sweep, read, orders } = await startProducerRig(broker.endpoint);
+  const { topology, resources, embedded, runRelay, read, orders } = await startProducerRig(broker.endpoint);
   const variables = { AWS_ENDPOINT_URL: embedded.endpoint, ORDERS_TABLE: topology.tables.orders.name };
   for (const entry of Object.entries({ ...variables, ...producerVariables(topology, resources) })) vi.stubEnv(...entry);
   onTestFinished(() => void vi.unstubAllEnvs());
@@ -15,7 +15,7 @@ test('the example’s producer stores an order with its message, once', async ()
   // Too large for its row, so that the writes have every kind of part.
   const order = { orderId: 'A1', userId: 'u'.repeat(150_000), cents: 5, items: [{ sku: 'tea', quantity: 1 }] };
   expect([await handler(order), await handler(order)]).toEqual([{ created: true }, { created: false }]);
-  await sweep();
+  await runRelay();
   expect(broker.backlog('reader', 'ORDER_TOPIC')).toBe(1);
   const [{ tag, keys, text }] = await read('ORDER_TOPIC', 1);
   expect([tag, keys, JSON.parse(text)]).toEqual(['CREATED', ['A1'], order]);

@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { DAY_MS } from '../../core/duration.ts';
 import { inlineBody, type StoredBody } from '../../core/envelope.ts';
 import type { Held } from '../../core/held.ts';
-import { type Item, stamp } from '../../core/item.ts';
+import { stamp } from '../../core/item.ts';
 import type { EncodedMessage } from '../../core/outgoing-message.ts';
-import { type Due, type DueTask, due } from '../due.ts';
+import { bodyRemoval, type Removal } from '../due.ts';
 import { sortable } from '../held/held-item.ts';
 import type { Stores } from '../stores.ts';
 import type { Write } from '../writer.ts';
@@ -44,11 +44,6 @@ export interface Outbox {
   holdsGroupOf(message: EncodedMessage): Promise<boolean>;
   /** The writes that take a row out of the outbox. */
   removal(row: OutboxRow): Write[];
-}
-
-/** Has the supervisor's sweep remove an object that no row names. */
-interface Cleanup extends Item, Due {
-  summary: { chore: DueTask };
 }
 
 /** A batch's messages are prepared side by side, and committed in the order in which that ends. */
@@ -125,6 +120,6 @@ export function createOutbox({ table, bodies, clock }: Pick<Stores, 'table' | 'b
   };
 }
 
-function cleanupOf(id: string, body: StoredBody, at: number): Cleanup {
-  return stamp<Cleanup>({ pk: rowKey(id).pk, sk: 'cleanup', ...due(id, at), summary: { chore: { remove: [body] } } });
+function cleanupOf(id: string, body: StoredBody, at: number): Removal {
+  return bodyRemoval({ pk: rowKey(id).pk, sk: 'cleanup' }, id, body, at);
 }
