@@ -25,6 +25,13 @@ export const METRICS = {
   Retries: COUNTER,
   DeadLetters: { ...COUNTER, fast: true },
   Parked: COUNTER,
+  /** Deliveries that ended in a wait with no attempt spent, for a cause that is recorded or is the group's stop. */
+  Waits: COUNTER,
+  /** Deliveries that were sent back because one of Splashdown's own calls to DynamoDB, S3 or SQS failed. */
+  StoreFailures: COUNTER,
+  /** Splashdown's writes that DynamoDB throttled, or refused because another transaction had an item. */
+  Throttles: COUNTER,
+  WriteConflicts: COUNTER,
   HandlerTime: TIMING,
   /** From a message's birth, or from when a delayed one was due, to its first attempt. */
   Delay: TIMING,

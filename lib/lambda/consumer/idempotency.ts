@@ -33,7 +33,9 @@ export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context,
     const claimed = await claim(request.event);
     if ('result' in claimed) return claimed;
     Object.assign(request.internal, claimed);
-    request.event = { ...request.event, attempt: claimed.run.attempt };
+    const { hold, run } = claimed;
+    const firstRunAt = run.first ? undefined : hold.budget.attempts[0]?.at;
+    request.event = { ...request.event, attempt: run.attempt, firstRunAt };
     return undefined;
   },
 

@@ -98,19 +98,22 @@ async function runOnce(invocation: Invocation, job: Job, contents: Contents): Pr
   return outcome.outcome === 'suspect' ? outcome : { ...outcome, key: route && key };
 }
 
-async function runAndFollow(call: Omit<Call, 'past'>): Promise<Suspect | ((Outcome | LostRace) & Told)> {
+async function runAndFollow(call: Omit<Call, 'past' | 'afterRun'>): Promise<Suspect | ((Outcome | LostRace) & Told)> {
   const { invocation, job } = call;
   const { markers } = invocation;
   const cached = markers.get(markerId(job.markerKey));
   const { past, end } = startPastRun(job);
+  const tasks: Parameters<Call['afterRun']>[0][] = [];
+  const afterRun: Call['afterRun'] = (task) => void tasks.push(task);
   // The middleware always replaces the handler's effects with how the run ended.
-  const { result, hold, run } = (await runIdempotently({ ...call, past }, invocation.lambdaContext).finally(
+  const { result, hold, run } = (await runIdempotently({ ...call, past, afterRun }, invocation.lambdaContext).finally(
     end,
   )) as Ended;
   const { marker } = hold;
+  const committed = marker?.state === 'done' || marker?.compensation === 'done';
+  for (const task of tasks) await task(job.purpose === 'handle' ? marker?.state === 'done' : committed);
   if (marker && job.delivery) await ticketIfCutShort(invocation, job.envelope, marker, job.delivery);
   if (marker && marker !== cached) {
-    const committed = marker.state === 'done' || marker.compensation === 'done';
     const moved = committed ? (marker.moved ?? []) : hold.moved;
     // The message is acknowledged only after these. If the function dies first, its redelivery finds the marker.
     if (marker.state === 'done') for (const id of ticketsOf(marker)) await settleTicket(invocation, marker, id);

@@ -21,6 +21,9 @@ export interface Call extends Work {
   message: Message;
   /** Known once the key is claimed. */
   attempt?: number;
+  firstRunAt?: number;
+  /** Takes what is to be done once the run has ended. */
+  afterRun: RunLink['afterRun'];
 }
 
 /** What a handler that returned wants committed. */
@@ -35,13 +38,13 @@ export interface Effects {
 
 /** Runs `handle` or `compensate` inside the user's own middleware, and collects its writes. */
 export async function runHandler(work: Call, lambdaContext: LambdaContext): Promise<Effects> {
-  const { invocation, job, attempt } = work;
+  const { invocation, job, attempt, afterRun, firstRunAt } = work;
   const { group, stores } = invocation;
   const log = stores.log.with({ ...messageFields(group.group, job.envelope, job.key), attempt });
   const spoiled = new AbortController();
   const { scope, ...listeners } = watchStrays(work, spoiled, log);
   const { tx, close, outboxWrites } = openTx(group, job.envelope, stores, listeners);
-  const context = contextOf(work, tx, log, { join: joinRun, onLateWrite: listeners.onLateWrite });
+  const context = contextOf(work, tx, log, { join: joinRun, onLateWrite: listeners.onLateWrite, afterRun, firstRunAt });
   const running = runInScope(scope, () => callInMiddleware(work, context, lambdaContext));
   let effects: Effects;
   try {
