@@ -34,7 +34,7 @@ export function drainGrants(context: GrantContext): Grant[] {
   return [
     queuesGrant(context, POLLING, ['dlq']),
     queuesGrant(context, ['sqs:SendMessage'], ['queue']),
-    tableGrant(stateTable.tableArn, ['GetItem', 'PutItem', 'DeleteItem', 'ConditionCheckItem']),
+    tableGrant(stateTable.tableArn, ['GetItem', 'Query', 'PutItem', 'DeleteItem', 'ConditionCheckItem']),
     bodyGrant(bodyBucket.bucketArn, 'Get', [QUEUED_BODIES.prefix]),
     bodyGrant(bodyBucket.bucketArn, 'Put', [heldBodies()]),
   ];

@@ -70,8 +70,13 @@ function describe(event: ConsumerEvent, at: number): Said | undefined {
     }
     case 'wait':
       if (event.why === 'lost-race') return { text: `lost a race: ${errorText(run?.error)}`, color: colors.dim };
+      if (event.why === 'verdict')
+        return (
+          run?.error && { text: `${attempt} failed, and was the last: ${errorText(run.error)}`, color: colors.yellow }
+        );
       return run?.error && { text: `failed with no attempt spent: ${errorText(run.error)}`, color: colors.yellow };
     case 'parked':
+      if (event.why === 'waiting') return { text: 'parked: before it could expire in SQS', color: colors.cyan };
       return {
         text: `parked: ${run?.error?.message ?? 'behind an earlier message of its order key'}`,
         color: colors.cyan,

@@ -1,28 +1,49 @@
-import { type Budget, refunded, withFailure } from './attempts.ts';
-import { MINUTE_MS } from './duration.ts';
+import {
+  type BreakerView,
+  type Budget,
+  budgetOf,
+  duringOutage,
+  giveUpAt,
+  isUntried,
+  NO_ATTEMPTS,
+  refunded,
+  withFailure,
+} from './attempts.ts';
+import { MINUTE_MS, SECOND_MS } from './duration.ts';
 import type { ErrorReport } from './error-report.ts';
-import type { Outage } from './group-state.ts';
 import type { Job } from './job.ts';
-import { isExpired, type Marker, untilOf } from './marker.ts';
+import { isExpired, type LastFailure, type Marker, untilOf } from './marker.ts';
 
 export type BeforeAttempt =
-  | { action: 'run'; budget: Budget; afterCrash: boolean }
+  /** `company`: it may have crashed the function, so at most this many messages may run at once. */
+  | { action: 'run'; budget: Budget; company?: number }
   /** The key was handled or, for a compensation, compensated. */
   | { action: 'finished'; marker: Marker }
-  | { action: 'wait'; until: number; why: 'in-progress' | 'backing-off' }
-  /** The last attempt ended in a crash, so nobody has recorded that it was the last. */
-  | { action: 'give-up'; budget: Budget; error: ErrorReport }
+  | { action: 'wait'; until: number; why: 'in-progress' | 'backing-off' | 'verdict' }
+  /** The function crashed while this key ran alone. `run` is for the breaker. */
+  | {
+      action: 'record-crash';
+      budget: Budget;
+      until: number;
+      error: ErrorReport;
+      lastFailure: LastFailure;
+      run: { at: number; untried: boolean };
+    }
+  /** Its attempts are spent, and the breaker has not opened over them. */
+  | ({ action: 'give-up'; budget: Budget } & LastFailure)
   /** This message, or with `copy` one just like it, was given up before. */
   | { action: 'given-up'; marker: Marker; copy: boolean }
   | { action: 'refuse-compensated'; marker: Marker };
 
 /** How long a compensation yields to a newer message that is overdue for its retry. */
 const YIELD_MS = 15 * MINUTE_MS;
+/** Each halving costs a crash, so this many suspects are found sooner by running each alone. */
+const FEW_SUSPECTS = 10;
+const SHARED_CRASH = { name: 'Crash', message: 'The function ended while several messages were running.' };
 
 /** What a job may do, given the key's marker. */
-export function beforeAttempt(marker: Marker | undefined, job: Job, now: number, outages: Outage[]): BeforeAttempt {
-  if (!marker || isExpired(marker, now))
-    return { action: 'run', budget: { spent: 0, attempts: [] }, afterCrash: false };
+export function beforeAttempt(marker: Marker | undefined, job: Job, now: number, view: BreakerView): BeforeAttempt {
+  if (!marker || isExpired(marker, now)) return { action: 'run', budget: NO_ATTEMPTS };
   if (marker.state === 'done') return { action: 'finished', marker };
   const stopped = job.purpose === 'handle' ? stopHandling(marker, job) : stopCompensating(marker, now);
   if (stopped) return stopped;
@@ -30,15 +51,34 @@ export function beforeAttempt(marker: Marker | undefined, job: Job, now: number,
   const { state } = marker;
   const until = untilOf(marker) ?? now;
   if (until > now) return { action: 'wait', until, why: state === 'claimed' ? 'in-progress' : 'backing-off' };
-  if (state === 'dead' || marker.purpose !== job.purpose) {
-    return { action: 'run', budget: { spent: 0, attempts: marker.attempts }, afterCrash: false };
-  }
-  if (state === 'waiting') return { action: 'run', budget: refunded(marker, outages), afterCrash: false };
+  if (state === 'dead' || marker.purpose !== job.purpose)
+    return { action: 'run', budget: { spent: 0, attempts: marker.attempts, breaker: 'counted' } };
+  return state === 'waiting' ? afterWait(marker, job, now, view) : afterCrash(marker, job, view);
+}
 
-  const error = { name: 'Crash', message: marker.blame ?? 'The function ended while several messages were running.' };
-  const budget = refunded(withFailure(marker, error, marker.blame === undefined), outages);
-  const exhausted = marker.blame !== undefined && budget.spent > job.delays.length;
-  return exhausted ? { action: 'give-up', budget, error } : { action: 'run', budget, afterCrash: true };
+function afterWait(marker: Marker, { envelope, delays, replay }: Job, now: number, view: BreakerView): BeforeAttempt {
+  const { lastFailure, message, crowd } = marker;
+  const budget = refunded(budgetOf(marker), view.outages);
+  // Another payload, or another ticket's replay, has not had its chance.
+  const same = replay ? message.id === envelope.id : message.bodyDigest === envelope.bodyDigest;
+  if (!lastFailure || !same || budget.spent <= delays.length) return { action: 'run', budget, company: crowd };
+  const until = replay ? now : giveUpAt(budget, view, now);
+  return until > now ? { action: 'wait', until, why: 'verdict' } : { action: 'give-up', budget, ...lastFailure };
+}
+
+/** A claim has run out. Among several messages nobody is at fault, and the suspects are halved. */
+function afterCrash(marker: Marker, { delays, replay }: Job, { outages }: BreakerView): BeforeAttempt {
+  const { blame, crowd = 1, at } = marker;
+  const before = budgetOf(marker);
+  if (blame === undefined) {
+    const company = crowd > FEW_SUSPECTS ? Math.ceil(crowd / 2) : 1;
+    return { action: 'run', budget: refunded(withFailure(before, SHARED_CRASH, true), outages), company };
+  }
+  const error = { name: 'Crash', message: blame };
+  const budget = refunded(withFailure({ ...before, breaker: before.breaker ?? 'counted' }, error, false), outages);
+  const until = at + (delays[budget.spent - 1] ?? 0) * SECOND_MS;
+  const run = { at, untried: isUntried(before) && !duringOutage(at, outages) };
+  return { action: 'record-crash', budget, until, error, lastFailure: { error, compensable: !replay }, run };
 }
 
 function stopHandling(marker: Marker, { envelope, replay, waited }: Job): BeforeAttempt | undefined {

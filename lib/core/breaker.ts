@@ -1,4 +1,5 @@
 import { MINUTE_MS, SECOND_MS } from './duration.ts';
+import { clip } from './error-report.ts';
 
 export interface BreakerPolicy {
   failureRate: number;
@@ -11,10 +12,13 @@ export interface Tally {
   at: number;
   total: number;
   failed: number;
+  /** That of the latest failure. */
+  error?: string;
 }
 
 /** A key's first run, with its error if it failed. */
 export interface FirstRun {
+  startedAt: number;
   at: number;
   error?: string;
 }
@@ -26,22 +30,43 @@ export const HORIZON_MS = 240 * MINUTE_MS;
 /** Enough that chance does not open the breaker, and few enough that past successes do not keep it shut. */
 const fullWindow = ({ minimum }: BreakerPolicy): number => 10 * minimum;
 
+/** The sum of some tallies, and when the latest with a failure was taken. */
+type Window = Tally & { failedAt: number };
+
+export function tallyOf(runs: FirstRun[], now: number): Tally {
+  const failures = runs.filter(({ error }) => error);
+  const from = failures.reduce((earliest, { startedAt }) => Math.min(earliest, startedAt), now);
+  const error = failures.at(-1)?.error;
+  return { from, at: now, total: runs.length, failed: failures.length, error: error && clip(error, 300) };
+}
+
 /** The last ten seconds, or in a quiet group as far back as it takes to reach the minimum. */
-function recentWindow(newestFirst: Tally[], policy: BreakerPolicy, healthyAt: number, now: number): Tally {
-  const window = { from: now, at: now, total: 0, failed: 0 };
+export function recentWindow(newestFirst: Tally[], policy: BreakerPolicy, healthyAt: number, now: number): Window {
+  const window: Window = { from: now, at: now, total: 0, failed: 0, failedAt: 0 };
   for (const tally of newestFirst) {
     const age = now - tally.at;
     const enough = age > RECENT_MS ? policy.minimum : fullWindow(policy);
     if (tally.at <= healthyAt || age > HORIZON_MS || window.total >= enough) break;
     window.total += tally.total;
     window.failed += tally.failed;
-    if (tally.failed > 0) window.from = Math.min(window.from, tally.from);
+    if (tally.failed === 0) continue;
+    window.from = Math.min(window.from, tally.from);
+    window.failedAt ||= tally.at;
+    window.error ??= tally.error;
   }
   return window;
 }
 
-function trips({ total, failed }: Tally, { minimum, failureRate }: BreakerPolicy): boolean {
-  return total >= minimum && failed / total > failureRate;
+const mostFail = ({ total, failed }: Tally, { failureRate }: BreakerPolicy): boolean => failed / total > failureRate;
+
+export function reasonToOpen(window: Tally, policy: BreakerPolicy): string | undefined {
+  if (window.total < policy.minimum || !mostFail(window, policy)) return undefined;
+  return `${window.failed} of the last ${window.total} messages failed: ${window.error}`;
+}
+
+/** Failures are still coming, at a rate that will open the breaker once there are enough of them. */
+export function isLeaning(window: Window, policy: BreakerPolicy, now: number): boolean {
+  return mostFail(window, policy) && now - window.failedAt < MINUTE_MS;
 }
 
 /** Failures from before the group was last found healthy do not count, nor old successes beyond the minimum. */
@@ -52,27 +77,22 @@ export function stillCounting(runs: FirstRun[], policy: BreakerPolicy, healthyAt
     .slice(-fullWindow(policy));
 }
 
-export interface Reading {
-  /** The tally of this instance's runs. */
-  own: Tally;
-  /** That and the other instances' recent tallies. */
-  window: Tally;
-  /** Present if the breaker must open. */
-  reasonToOpen?: string;
-}
-
-/** `shared`: the group's tallies, newest first. Only an instance that has seen a failure opens the breaker. */
-export function readBreaker(
-  runs: FirstRun[],
-  shared: Tally[],
+/**
+ * What an instance does with its tally. While nothing fails, nothing is written. A tally that could open the breaker
+ * is written at once, since the instance may never be called again, and then all are read. Only a busy group, where
+ * a few runs decide nothing, saves its tallies up.
+ */
+export function sharing(
+  own: Tally,
+  window: Tally,
   policy: BreakerPolicy,
-  healthyAt: number,
-  now: number,
-): Reading {
-  const failures = runs.filter(({ error }) => error);
-  const own = { from: failures[0]?.at ?? now, at: now, total: runs.length, failed: failures.length };
-  const window = recentWindow([own, ...shared], policy, healthyAt, now);
-  if (own.failed === 0 || !trips(window, policy)) return { own, window };
-  const reasonToOpen = `${window.failed} of the last ${window.total} messages failed: ${failures.at(-1)?.error}`;
-  return { own, window, reasonToOpen };
+  sinceSharedMs: number,
+): 'keep' | 'write' | 'write-and-judge' {
+  if (own.total === 0 || window.failed === 0) return 'keep';
+  if (own.failed === 0) {
+    if (window.total - own.total < policy.minimum && mostFail(window, policy)) return 'write-and-judge';
+    return sinceSharedMs < 5 * SECOND_MS ? 'keep' : 'write';
+  }
+  const busy = window.total >= fullWindow(policy) && !mostFail(window, policy);
+  return busy && sinceSharedMs < SECOND_MS ? 'keep' : 'write-and-judge';
 }

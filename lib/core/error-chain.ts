@@ -44,17 +44,25 @@ export function isError(value: unknown): value is Error {
 
 /** What was thrown, its `errors` and its causes, each once, with the root cause last. It never throws. */
 export function errorChain(thrown: unknown): [Link, ...Link[]] {
-  const chain: [Link, ...Link[]] = [linkOf('', thrown)];
+  return [linkOf('', thrown), ...allHeldBy(thrown).map(([relation, error]) => linkOf(relation, error))];
+}
+
+/** The same errors, as they were thrown. */
+export function causesOf(thrown: unknown): unknown[] {
+  return [thrown, ...allHeldBy(thrown).map(([, error]) => error)];
+}
+
+function allHeldBy(thrown: unknown): [relation: string, error: unknown][] {
+  const all: [string, unknown][] = [];
   const seen = new Set([thrown]);
   const waiting = heldBy(thrown).reverse();
-  for (let next = waiting.pop(); next && chain.length < MOST_LINKS; next = waiting.pop()) {
-    const [relation, error] = next;
-    if (seen.has(error)) continue;
-    seen.add(error);
-    chain.push(linkOf(relation, error));
-    waiting.push(...heldBy(error).reverse());
+  for (let next = waiting.pop(); next && seen.size < MOST_LINKS; next = waiting.pop()) {
+    if (seen.has(next[1])) continue;
+    seen.add(next[1]);
+    all.push(next);
+    waiting.push(...heldBy(next[1]).reverse());
   }
-  return chain;
+  return all;
 }
 
 function heldBy(error: unknown): [relation: string, error: unknown][] {
@@ -120,7 +128,7 @@ function withoutPasswords(text: string): string {
   return text.replace(/(:\/\/[^\s/:@]*:)[^\s/@]+@/g, '$1[hidden]@');
 }
 
-function textAt(value: unknown, path: string): string | undefined {
+export function textAt(value: unknown, path: string): string | undefined {
   const found = path.split('.').reduce(read, value);
   return typeof found === 'string' || typeof found === 'number' ? String(found) : undefined;
 }

@@ -19,10 +19,18 @@ export class RetryLater extends Error {
   }
 }
 
-/** Thrown by a handler when something it depends on is down. It pauses the group and spends no attempt. */
+/** Thrown by a handler when something it depends on is down. It opens the breaker and spends no attempt. */
 export class DependencyError extends Error {
   override name = 'DependencyError';
 }
+
+/** Invocation middleware failed before any handler ran. No message is at fault, so it counts as an outage error. */
+export class StartFailure extends Error {
+  override name = 'StartFailure';
+}
+
+/** Splashdown's own work failed. That is neither the message's fault, nor a sign that a dependency is down. */
+export class OwnTrouble extends Error {}
 
 const mistakes = new WeakSet<object>();
 

@@ -1,4 +1,4 @@
-import { MINUTE_MS } from './duration.ts';
+import { DAY_MS, MINUTE_MS } from './duration.ts';
 import { clip } from './error-report.ts';
 
 /** Failures from `from` up to `until` spend no attempts. It has no end while the breaker is open. */
@@ -17,11 +17,21 @@ export interface GroupState {
   resumedAt?: number;
   /** The breaker ignores results from before this: the outage that they show is known to be over. */
   healthyAt?: number;
+  /** The latest round of probes, and how many untried keys the next may run. */
+  probes?: { at: number; untried: number; starved: boolean };
+  /** How far behind its stops had left it when the latest one ended. */
+  behind?: { ms: number; at: number };
+  /** When DynamoDB was last found to work again after it had failed for a while. */
+  troubleAt?: number;
 }
 
 export const RUNNING: GroupState = { outages: [] };
 
-const QUIET_MS = { least: 5 * MINUTE_MS, most: 120 * MINUTE_MS };
+/** The first failures of an outage come before those that open the breaker. */
+const DATED_BACK_MS = MINUTE_MS;
+/** A message may be some days old when a stop begins, and SQS keeps it for 14. */
+const LONG_STOP_MS = 10 * DAY_MS;
+const PARKING_TURN_MS = 10 * MINUTE_MS;
 const OUTAGES_KEPT = 10;
 /** The share of its concurrency that a group gets in each minute after it resumes. */
 const RAMP = [0, 0.1, 0.25, 0.5];
@@ -32,15 +42,38 @@ export function statusOf({ paused, breaker }: GroupState): 'running' | 'paused' 
   return breaker ? 'breaker-open' : 'running';
 }
 
-/** An early message's wait starts anew after a stop, which also held up the move that it waits for. */
-export function waitingSince({ breaker, resumedAt = 0 }: GroupState, parkedAt: number, now: number): number {
-  return breaker ? now : Math.max(parkedAt, resumedAt);
+/** An early message's wait starts anew after a stop or an outage of DynamoDB, which also held up what it waits for. */
+export function waitingSince(
+  { breaker, resumedAt = 0, troubleAt = 0 }: GroupState,
+  parkedAt: number,
+  now: number,
+): number {
+  return breaker ? now : Math.max(parkedAt, resumedAt, troubleAt);
+}
+
+/** This stop's length, and that of earlier ones which the group has not run long enough to make up for. */
+function behindBy({ paused, breaker, behind }: GroupState, now: number): number {
+  const stoppedAt = Math.min(paused?.at ?? now, breaker?.at ?? now);
+  if (!behind) return now - stoppedAt;
+  const from = Math.max(stoppedAt, behind.at);
+  return now - from + Math.max(behind.ms - (from - behind.at), 0);
+}
+
+/** Its oldest messages may be about to expire in SQS. */
+export function isLongStop(state: GroupState, now: number): boolean {
+  return statusOf(state) !== 'running' && behindBy(state, now) >= LONG_STOP_MS;
 }
 
 // Each change returns undefined when there is nothing to change.
 
-export function openBreaker(state: GroupState, reason: string, from: number, now: number): GroupState | undefined {
+export function openBreaker(
+  state: GroupState,
+  reason: string,
+  firstFailure: number,
+  now: number,
+): GroupState | undefined {
   if (state.breaker) return undefined;
+  const from = firstFailure - DATED_BACK_MS;
   const earlier = state.outages.filter(({ until = now }) => until < from);
   const start = Math.min(from, state.outages[earlier.length]?.from ?? from);
   return {
@@ -50,18 +83,8 @@ export function openBreaker(state: GroupState, reason: string, from: number, now
   };
 }
 
-export function stillFailing(state: GroupState, now: number): GroupState | undefined {
-  return state.breaker && { ...state, breaker: { ...state.breaker, failingAt: now } };
-}
-
-/**
- * With no untried message to probe with, the breaker has nothing to go on and must close. It waits for as long as
- * the outage is known to have lasted, so that a gap in the traffic does not release the backlog.
- */
-export function isQuiet({ breaker, outages }: GroupState, now: number): boolean {
-  if (!breaker) return false;
-  const lasted = breaker.failingAt - (outages.at(-1)?.from ?? breaker.at);
-  return now - breaker.failingAt >= Math.min(Math.max(lasted, QUIET_MS.least), QUIET_MS.most);
+export function afterTrouble(state: GroupState, now: number): GroupState | undefined {
+  return now - (state.troubleAt ?? 0) < MINUTE_MS ? undefined : { ...state, troubleAt: now };
 }
 
 /** Unless `healthy`, the results that opened it still count, so one more failure opens it again. */
@@ -72,18 +95,20 @@ export function closeBreaker(state: GroupState, healthy: boolean, now: number): 
     breaker: undefined,
     outages: state.outages.map(({ from, until = now }) => ({ from, until })),
     resumedAt: now,
+    behind: { ms: behindBy(state, now), at: now },
     healthyAt: healthy ? now : state.healthyAt,
   };
 }
 
 export function pause(state: GroupState, by: string, reason: string, now: number): GroupState {
-  return { ...state, paused: { at: now, by: clip(by, 300), reason: clip(reason, 300) } };
+  return { ...state, paused: { at: state.paused?.at ?? now, by: clip(by, 300), reason: clip(reason, 300) } };
 }
 
 /** An operator's word also closes the breaker. */
 export function resume(state: GroupState, now: number): GroupState | undefined {
   if (statusOf(state) === 'running') return undefined;
-  return { ...(closeBreaker(state, true, now) ?? state), paused: undefined, resumedAt: now };
+  const behind = { ms: behindBy(state, now), at: now };
+  return { ...(closeBreaker(state, true, now) ?? state), paused: undefined, resumedAt: now, behind };
 }
 
 export interface MappingState {
@@ -92,6 +117,9 @@ export interface MappingState {
 }
 
 export function wantedMapping(state: GroupState, maxConcurrency: number, now: number): MappingState {
+  // The consumer then parks what it gets. An open breaker takes turns with that, since its probes need the queue too.
+  const parksNow = state.paused || Math.floor(now / PARKING_TURN_MS) % 2 === 0;
+  if (isLongStop(state, now) && parksNow) return { enabled: true, concurrency: maxConcurrency };
   if (statusOf(state) !== 'running') return { enabled: false, concurrency: LEAST_CONCURRENCY };
   const minutes =
     state.resumedAt === undefined ? RAMP.length : Math.max(0, Math.floor((now - state.resumedAt) / MINUTE_MS));

@@ -43,7 +43,7 @@ export interface Held {
   group: string;
   status: HeldStatus;
   heldAt: number;
-  /** The message as it came. It never changes. */
+  /** The message as it came. Only `storedAt` may differ, to keep its place in a line if the broker's clock stepped. */
   envelope: Envelope;
   /** The body that replays use instead. */
   edited?: Pick<Envelope, 'body' | 'bodyDigest'>;
@@ -55,6 +55,8 @@ export interface Held {
   inLine?: boolean;
   /** SQS moved it to the DLQ, perhaps along with successors that have not reached the line yet. */
   redriven?: boolean;
+  /** It was parked unread, and has since been listed on its key's marker or found to need no listing. */
+  keyChecked?: boolean;
   /** Kept by an overdue ticket, which is woken like a parked message. */
   early?: Early;
   /** The replay under way. `confirmed`: the operator knows that the key was compensated. */
@@ -83,6 +85,11 @@ export function awaitedMove({ status, early }: Held): Early | undefined {
   return status === 'parked' || status === 'open' ? early : undefined;
 }
 
+/** It was parked unread, so it may be the copy of a key whose marker will expire. */
+export function isUnchecked({ status, early, keyChecked }: Held): boolean {
+  return status === 'parked' && !early && !keyChecked;
+}
+
 export function awaitsCompensation({ status, compensation }: Held): boolean {
   return status === 'open' && compensation?.status === 'pending';
 }
@@ -105,7 +112,8 @@ export function newHeld(group: string, envelope: Envelope, now: number): Held {
 }
 
 export function parked(held: Held, waitsFor: Pick<Held, 'early' | 'inLine' | 'key' | 'redriven'>, now: number): Held {
-  const note = waitsFor.early?.description ?? 'behind an earlier message of its order key';
+  const why = waitsFor.inLine ? 'in the line of its order key' : 'before it could expire in SQS';
+  const note = waitsFor.early?.description ?? why;
   return recorded({ ...held, inLine: false, ...waitsFor, status: 'parked' }, { at: now, action: 'parked', note });
 }
 

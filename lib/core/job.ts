@@ -11,6 +11,9 @@ export type Purpose = 'handle' | 'compensate';
 export interface Delivery {
   sqsMessageId: string;
   receiveCount: number;
+  sentAt: number;
+  /** An earlier receive may have ended without an answer. */
+  mayHaveCrashed: boolean;
 }
 
 /** One reason to run a message's handler: a delivery, a replay, a wake-up or a compensation. */
@@ -21,6 +24,7 @@ export interface Job {
   delays: readonly Seconds[];
   /** How often SQS has delivered the message or its nudge. */
   receiveCount: number;
+  mayHaveCrashed?: boolean;
   /** Set if invocation middleware has work to do after the commit. */
   delivery?: Delivery;
   /** The delivery is a nudge, and the message is held. */
@@ -43,9 +47,13 @@ export interface KeyedJob extends Job {
   /** Absent if the route does not compare payloads. */
   payloadDigest?: string;
   retention: Seconds;
+  /** How long its free runs may go on. */
+  outageLimit: Seconds;
+  /** The run only reads the body, and its marker is the message's own. */
+  reading?: boolean;
 }
 
 /** What the jobs of a parked message, a replay and a compensation share. */
-export function jobOfHeld(held: Held, { receiveCount }: Delivery): Omit<Job, 'purpose' | 'delays'> {
-  return { envelope: envelopeToRun(held), receiveCount, fresh: false, nudged: true };
+export function jobOfHeld(held: Held, { receiveCount, mayHaveCrashed }: Delivery): Omit<Job, 'purpose' | 'delays'> {
+  return { envelope: envelopeToRun(held), receiveCount, mayHaveCrashed, fresh: false, nudged: true };
 }

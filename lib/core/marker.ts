@@ -1,11 +1,11 @@
-import type { Budget } from './attempts.ts';
+import { type Budget, budgetOf, NO_ATTEMPTS } from './attempts.ts';
 import { digest } from './digest.ts';
 import { MINUTE_MS } from './duration.ts';
 import type { Envelope } from './envelope.ts';
-import { clip } from './error-report.ts';
+import { clip, type ErrorReport } from './error-report.ts';
 import { expiryAfter, type Item, type ItemKey, stamp } from './item.ts';
 import type { Delivery, KeyedJob, Purpose } from './job.ts';
-import type { Attempt, Failure } from './queue-message.ts';
+import type { Failure } from './queue-message.ts';
 
 /**
  * All that is known of one business key.
@@ -17,7 +17,7 @@ import type { Attempt, Failure } from './queue-message.ts';
  *
  * Every change replaces the item on the condition that its token is still the one that was read.
  */
-export interface Marker extends Item {
+export interface Marker extends Item, Budget {
   /** For people to read: shortened if it is very long. */
   key: string;
   topic: string;
@@ -31,11 +31,12 @@ export interface Marker extends Item {
   until?: number;
   /** With `movesMade`, this stands for `until`, which then only keeps the first release away. */
   readyAt?: number;
-  /** Attempts that count against the retry policy. */
-  spent: number;
-  attempts: Attempt[];
   /** On a claim whose message runs alone: the error to record if its lease runs out. */
   blame?: string;
+  /** On a claim: how many messages ran side by side. On a wait: 1, if the last run crashed alone. */
+  crowd?: number;
+  /** On a wait after the last attempt. */
+  lastFailure?: LastFailure;
   /** The message that ran last. Without a `payloadDigest`, no copy conflicts with it. */
   message: Pick<Envelope, 'id' | 'messageId' | 'bornAt' | 'bridgedAt' | 'bodyDigest'> & { payloadDigest?: string };
   /** The operator who marked it as done for another system. No message ran, so `message` is a placeholder. */
@@ -44,7 +45,9 @@ export interface Marker extends Item {
   death?: Pick<Failure, 'reason' | 'error' | 'at'> & { replay?: string; blameless?: boolean };
   /** The messages that were given up. */
   tickets?: string[];
-  /** The same on a done marker. Earlier releases resolve all of its `tickets`, whatever their payloads. */
+  /** Parked messages with this key. */
+  parked?: string[];
+  /** Both of those, on a done marker. Earlier releases resolve all of its `tickets`, whatever their payloads. */
   earlierTickets?: string[];
   /** From `begun` on, the outside world may have seen the compensation. */
   compensation?: 'begun' | 'done';
@@ -55,9 +58,15 @@ export interface Marker extends Item {
   /** The moves that were made although others of their message could not be. */
   movesMade?: string[];
   /** The delivery that committed, if invocation middleware had yet to run after it. */
-  delivery?: Delivery;
+  delivery?: Pick<Delivery, 'sqsMessageId' | 'receiveCount'>;
   /** Why the commit wrote nothing else. */
   skipped?: string;
+}
+
+export interface LastFailure {
+  error: ErrorReport;
+  /** False if nothing shows that the message is at fault. */
+  compensable: boolean;
 }
 
 /** When the lease ends, or the next attempt is due. */
@@ -78,6 +87,11 @@ export function markerKey(group: string, topic: string, tag: string, key: string
   return { pk: markerPartition(group, key), sk: digest(topic, tag) };
 }
 
+/** The marker under which a body is read, where that may fail for other reasons than its contents. */
+export function readingKey(group: string, { id, bodyDigest }: Envelope): ItemKey {
+  return { pk: `${group}#read#${id}`, sk: bodyDigest };
+}
+
 export const markerId = ({ pk, sk }: ItemKey): string => `${pk}#${sk}`;
 
 /** TTL deletion lags by days, so expiry is checked on every read. */
@@ -86,8 +100,14 @@ export function isExpired({ expiresAt }: Item, now: number): boolean {
 }
 
 export type Change =
-  | { state: 'claimed'; until: number; ifLeaseEnds?: string; movesMade?: string[] }
-  | { state: 'waiting'; until: number }
+  | {
+      state: 'claimed';
+      until: number;
+      crowd?: number;
+      ifLeaseEnds?: string;
+      movesMade?: string[];
+    } /** `crashed`: it records the crash of the message that ran last, which may not be the job's. */
+  | { state: 'waiting'; until: number; lastFailure?: LastFailure; crashed?: true }
   | { state: 'committed'; moved: string[]; skipped?: string }
   | { state: 'dead'; reason: Failure['reason']; error: Failure['error']; compensable: boolean };
 
@@ -105,11 +125,21 @@ export function nextMarker(
   now: number,
 ): Marker {
   const next = changed(found, job, budget, change, now);
+  if (job.reading) return { ...next, expiresAt: expiryAfter(now, job.retention) };
   if (!next.movesMade) return next;
   // The first release would find a move that was made, and skip the others. It waits for `until`.
   const readyAt = next.until ?? now;
   return { ...next, readyAt, until: Math.max(readyAt, now + DEPLOY_MS) };
 }
+
+/** Lists a parked message on a marker that is not done, and changes nothing else. */
+export function withParked(found: Marker | undefined, job: KeyedJob, now: number): Marker {
+  const live = found && !isExpired(found, now);
+  const marker = live ? found : nextMarker(undefined, job, NO_ATTEMPTS, { state: 'waiting', until: 0 }, now);
+  return stamp<Marker>({ ...marker, parked: withId(marker.parked, job.envelope.id), expiresAt: undefined });
+}
+
+const withId = (ids: string[] = [], id: string): string[] => [...new Set([...ids, id])].slice(-TICKET_LIMIT);
 
 function changed(found: Marker | undefined, job: KeyedJob, budget: Budget, change: Change, now: number): Marker {
   const previous = found && !isExpired(found, now) ? found : undefined;
@@ -122,22 +152,31 @@ function changed(found: Marker | undefined, job: KeyedJob, budget: Budget, chang
     tag,
     purpose: job.purpose,
     at: now,
-    spent: budget.spent,
-    attempts: budget.attempts,
+    ...budgetOf(budget),
     message: { id, messageId, bornAt, bridgedAt, bodyDigest, payloadDigest: job.payloadDigest },
     death: previous?.death,
     tickets: previous?.tickets,
+    parked: previous?.parked,
     movesMade: previous?.movesMade,
     compensated: previous?.compensated,
     compensation: previous?.compensation ?? (compensating ? ('begun' as const) : undefined),
   };
   const expiresAt = expiryAfter(now, job.retention);
+  const copies = kept.parked?.filter((other) => other !== id) ?? [];
+  // A marker with a held message does not expire until its key is handled.
+  const pending = { ...kept, expiresAt: kept.tickets || kept.parked ? undefined : expiresAt };
   switch (change.state) {
-    case 'claimed':
+    case 'claimed': {
+      const { ifLeaseEnds, ...claim } = change;
+      return stamp<Marker>({ ...pending, ...claim, blame: ifLeaseEnds });
+    }
     case 'waiting': {
-      const { ifLeaseEnds, ...fields } = { ifLeaseEnds: undefined, ...change };
-      // A marker with a ticket does not expire until its key is handled.
-      return stamp<Marker>({ ...kept, ...fields, blame: ifLeaseEnds, expiresAt: kept.tickets ? undefined : expiresAt });
+      const { crashed, ...wait } = change;
+      return stamp<Marker>({
+        ...pending,
+        ...wait,
+        ...(crashed && previous && { crowd: 1, message: previous.message }),
+      });
     }
     case 'committed':
       if (compensating)
@@ -155,8 +194,11 @@ function changed(found: Marker | undefined, job: KeyedJob, budget: Budget, chang
         death: undefined,
         movesMade: undefined,
         tickets: undefined,
-        earlierTickets: kept.tickets,
-        delivery: job.delivery,
+        parked: undefined,
+        freeRuns: undefined,
+        breaker: undefined,
+        earlierTickets: copies.length > 0 ? [...new Set([...(kept.tickets ?? []), ...copies])] : kept.tickets,
+        delivery: job.delivery && { sqsMessageId: job.delivery.sqsMessageId, receiveCount: job.delivery.receiveCount },
         expiresAt,
       });
     case 'dead':
@@ -171,7 +213,7 @@ function changed(found: Marker | undefined, job: KeyedJob, budget: Budget, chang
           replay: job.replay?.id,
           blameless: !change.compensable,
         },
-        tickets: [...new Set([...(kept.tickets ?? []), id])].slice(-TICKET_LIMIT),
+        tickets: withId(kept.tickets, id),
       });
   }
 }

@@ -16,12 +16,21 @@ export interface RetryOptions {
   max?: number;
   /** The wait before each retry. The default is 16 levels, from 10 s to 2 h. */
   delays?: readonly Duration[];
+  /** How long a message may go on failing with no attempt spent before it becomes a ticket. The default is 72 h. */
+  outage?: Duration;
 }
 
 /** One delay per retry. */
 export function retryDelays({ max, delays }: RetryOptions = {}): Seconds[] {
   const levels = delays?.map(toSeconds) ?? DEFAULT_DELAYS;
   return Array.from({ length: max ?? levels.length }, (_, retry) => levels[retry] ?? levels.at(-1) ?? 0);
+}
+
+const LONGEST_FREE_DELAY: Seconds = 600;
+
+/** The wait after a key's nth free run in a row. It follows the default levels, since a policy may have none. */
+export function freeRunDelay(count: number): Seconds {
+  return Math.min(DEFAULT_DELAYS[count - 1] ?? LONGEST_FREE_DELAY, LONGEST_FREE_DELAY);
 }
 
 const SPARE_RECEIVES = 3;

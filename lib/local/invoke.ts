@@ -1,10 +1,6 @@
 import { DAY_MS, type Duration, MINUTE_MS, SECOND_MS, toSeconds } from '../core/duration.ts';
-import { readPayload, routeFor } from '../lambda/consumer/read-payload.ts';
-import type { Stage } from '../operations/stage.ts';
-import type { LoadedConsumer } from '../project/project.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
 import type { InputMessage } from './input-message.ts';
-import type { Entry } from './journal.ts';
 import { withLeftovers } from './leftovers.ts';
 import type { LocalProject } from './local-project.ts';
 import { type Rows, startingRows } from './local-topology.ts';
@@ -58,18 +54,9 @@ export async function invokeGroup(
     const limitMs = limit ? toSeconds(limit) * SECOND_MS : retriesMs + SPARE_MS;
     const idle = await withLeftovers(stage.stores.log, () => runUntilIdle(pipeline, clock, limitMs));
     journal.close((await readState(stage)).held);
-    for (const entry of journal.entries) entry.key ??= await keyOfHeld(stage, entry);
+    for (const entry of journal.entries) entry.key ??= entry.held?.key;
     return await finish(pipeline, rowsBefore, idle);
   } finally {
     await pipeline.stop();
   }
-}
-
-/** A message that parked behind another was never read. */
-async function keyOfHeld({ consumers, stores }: Stage, { held }: Entry): Promise<string | undefined> {
-  const { consumer } = consumers[0] as LoadedConsumer;
-  const route = held?.status === 'parked' && routeFor(consumer, held.envelope.tag);
-  if (!route) return held?.key;
-  const reading = await readPayload(consumer, route, held.envelope, await stores.bodies.read(held.envelope.body));
-  return 'key' in reading ? reading.key : undefined;
 }

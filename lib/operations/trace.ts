@@ -86,6 +86,8 @@ function stateOf(marker: Marker, records: Held[]): [string, Happening][] {
   ];
   if (state === 'done') return marker.skipped ? told('skipped', marker.skipped) : told('done');
   if (state === 'claimed') return told('running', `the ${what} has a lease until ${new Date(until).toISOString()}`);
+  // Such a marker only lists a parked message.
+  if (state === 'waiting' && marker.attempts.length === 0) return [];
   if (state === 'waiting') return told('waiting', `the next ${what} is due at ${new Date(until).toISOString()}`);
   const ticketed = records.some(({ id, failure }) => failure && tickets.includes(id));
   return ticketed ? [] : told('given up', death && clip(death.error.message, 200));

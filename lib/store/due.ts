@@ -22,9 +22,9 @@ export interface Nudge {
 export type DueTask =
   /**
    * Nudges can be lost, so the sweep repeats them, less and less often, and once more at `deadline`. For an `overdue`
-   * ticket they go on until it is closed.
+   * ticket they go on until it is closed. `unchecked`: the nudge is for a parked message whose key is not known yet.
    */
-  | { group: string; nudge: Nudge; since: number; deadline?: number; overdue?: true }
+  | { group: string; nudge: Nudge; since: number; deadline?: number; overdue?: true; unchecked?: true }
   /** The item goes, and these bodies with it: those of a record that has had its time, or one that nothing names. */
   | { remove: StoredBody[] };
 
@@ -56,14 +56,15 @@ export interface DueEntry extends ItemKey {
   task: DueTask;
 }
 
-export async function dueEntries(table: StateTable, shard: number, until: number, Limit: number): Promise<DueEntry[]> {
-  const { items } = await table.query<Removal>({
+/** The oldest first. */
+export async function* dueEntries(table: StateTable, shard: number, until: number): AsyncGenerator<DueEntry> {
+  const entries = table.queryAll<Removal>({
     IndexName: 'byDue',
     KeyConditionExpression: 'duePk = :pk AND dueAt <= :until',
     values: { ':pk': duePartition(shard), ':until': until },
-    Limit,
+    Limit: 500,
   });
-  return items.map(({ pk, sk, dueAt, summary }) => ({ pk, sk, dueAt, task: summary.chore }));
+  for await (const { pk, sk, dueAt, summary } of entries) yield { pk, sk, dueAt, task: summary.chore };
 }
 
 /** False if the item has changed. */

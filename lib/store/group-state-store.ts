@@ -16,7 +16,11 @@ interface TallyItem extends Item {
 export interface GroupStateStore {
   get(group: string): Promise<GroupState>;
   /** The state and the latest tallies, newest first, in one call. */
-  read(group: string, tallies: number): Promise<{ state: GroupState; tallies: Tally[] }>;
+  read(
+    group: string,
+    tallies: number,
+    options?: { consistent: boolean },
+  ): Promise<{ state: GroupState; tallies: Tally[] }>;
   /** Returns the state afterwards. `change` returns undefined to leave it as it is. */
   update(group: string, change: (state: GroupState) => GroupState | undefined): Promise<GroupState>;
   /** Each tally is an item of its own, so instances never write the same one. */
@@ -30,12 +34,13 @@ export function createGroupStateStore(table: StateTable): GroupStateStore {
   return {
     get: async (group) => (await table.get<StateItem>(stateKey(group)))?.state ?? RUNNING,
 
-    async read(group, tallies) {
+    async read(group, tallies, options) {
       const { items } = await table.query<Partial<StateItem & TallyItem>>({
         KeyConditionExpression: 'pk = :pk',
         values: { ':pk': stateKey(group).pk },
         ScanIndexForward: false,
         Limit: tallies + 1,
+        ConsistentRead: options?.consistent,
         // A later release's tallies outlast a rollback by hours, and must not stop the group.
         dispensable: 'tally#',
       });

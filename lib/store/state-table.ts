@@ -4,7 +4,7 @@ import type { Platform } from '../aws/platform.ts';
 import { takeTurns } from '../aws/take-turns.ts';
 import type { Item, ItemKey } from '../core/item.ts';
 import { type Attributes, MARSHALL_OPTIONS, toAttributes } from './marshalling.ts';
-import { createWriter, type Write, type Writer } from './writer.ts';
+import { type BusyListener, createWriter, type Write, type Writer } from './writer.ts';
 
 /** A query whose values and start key are plain values. */
 export type Query = Omit<QueryCommandInput, 'TableName' | 'ExpressionAttributeValues' | 'ExclusiveStartKey'> & {
@@ -59,7 +59,10 @@ export function toItem<T extends Item>(attributes: Attributes | undefined): T | 
 /** The SDK takes a message's properties for a class instance when one of them is named `constructor`. */
 const fromItem = (item: object): Attributes => marshall(item, { ...MARSHALL_OPTIONS, convertClassInstanceToMap: true });
 
-export function openStateTable({ aws, clock, resources }: Pick<Platform, 'aws' | 'clock' | 'resources'>): StateTable {
+export function openStateTable(
+  { aws, clock, resources }: Pick<Platform, 'aws' | 'clock' | 'resources'>,
+  onBusy?: BusyListener,
+): StateTable {
   const client = new DynamoDBClient({ ...aws, cacheMiddleware: true });
   const TableName = resources.stateTable;
   const inTurn = takeTurns();
@@ -85,7 +88,7 @@ export function openStateTable({ aws, clock, resources }: Pick<Platform, 'aws' |
   }
 
   return {
-    ...createWriter(client, clock, TableName),
+    ...createWriter({ client, clock, stateTable: TableName, inTurn, onBusy }),
     client,
     name: TableName,
     query,

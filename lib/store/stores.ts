@@ -9,6 +9,7 @@ import { createGates, type Gates } from './held/gates.ts';
 import { createHeldStore, type HeldStore } from './held/held-store.ts';
 import type { Queues } from './queues.ts';
 import { openStateTable, type StateTable } from './state-table.ts';
+import type { BusyListener } from './writer.ts';
 
 export type StorePlatform = Pick<Platform, 'aws' | 'clock' | 'resources' | 'write'>;
 
@@ -24,10 +25,10 @@ export interface Stores {
   queues(group: GroupTopology): GroupQueues;
 }
 
-export function createStores(platform: StorePlatform): Stores {
+export function createStores(platform: StorePlatform, onBusy?: BusyListener): Stores {
   const { clock } = platform;
   const log = createLog(platform.write, clock);
-  const table = openStateTable(platform);
+  const table = openStateTable(platform, onBusy);
   const bodies = createBodyStore(platform);
   let opened: Promise<Queues> | undefined;
   // Loaded on first use: a consumer whose messages all succeed never calls SQS.

@@ -8,6 +8,7 @@ import {
   TransactWriteItemsCommand,
   UpdateItemCommand,
 } from '@aws-sdk/client-dynamodb';
+import type { InTurn } from '../aws/take-turns.ts';
 import type { Clock } from '../core/clock.ts';
 import type { Attributes } from './marshalling.ts';
 
@@ -24,17 +25,30 @@ export interface Writer {
 }
 
 const BUSY_RETRIES = 8;
-/** Why DynamoDB cancels a transaction over a busy item. The SDK retries none of them. */
-const BUSY_CODES = ['TransactionConflict', 'ThrottlingError', 'ProvisionedThroughputExceeded', 'RequestLimitExceeded'];
+/** Why DynamoDB cancels a transaction over a throttled item. The SDK retries none of them. */
+const THROTTLED_ITEM_CODES = ['ThrottlingError', 'ProvisionedThroughputExceeded', 'RequestLimitExceeded'];
 const THROTTLES = ['ThrottlingException', 'ProvisionedThroughputExceededException', 'RequestLimitExceeded'];
 const REJECTIONS = ['ValidationException', 'ResourceNotFoundException', 'AccessDeniedException'];
 
-export function createWriter(client: DynamoDBClient, clock: Clock, stateTable: string): Writer {
+/** Hears of each write that DynamoDB puts off. */
+export type BusyListener = (why: 'throttled' | 'conflict') => void;
+
+interface WriterParts {
+  client: DynamoDBClient;
+  clock: Clock;
+  stateTable: string;
+  inTurn: InTurn;
+  onBusy?: BusyListener;
+}
+
+export function createWriter({ client, clock, stateTable, inTurn, onBusy }: WriterParts): Writer {
   async function writeOnce(writes: Write[]): Promise<UnmetConditions> {
     try {
-      await send(client, writes);
+      await inTurn(() => send(client, writes));
       return new Map();
     } catch (error) {
+      if (isConflict(error)) onBusy?.('conflict');
+      else if (isBusy(error) || isThrottle(error)) onBusy?.('throttled');
       const unmet = unmetIn(error, writes);
       // The SDK retries a write whose response was lost, and the retry fails against that write.
       const ours = [...unmet].some(
@@ -99,12 +113,16 @@ function cancelledBy(error: unknown, code: string): boolean {
   );
 }
 
+function isConflict(error: unknown): boolean {
+  return (
+    /^Transaction(Conflict|InProgress)Exception$/.test((error as Error).name) ||
+    cancelledBy(error, 'TransactionConflict')
+  );
+}
+
 /** An item is part of another transaction, or is throttled. */
 export function isBusy(error: unknown): boolean {
-  const { name } = error as Error;
-  return (
-    /^Transaction(Conflict|InProgress)Exception$/.test(name) || BUSY_CODES.some((code) => cancelledBy(error, code))
-  );
+  return isConflict(error) || THROTTLED_ITEM_CODES.some((code) => cancelledBy(error, code));
 }
 
 /** The whole request was throttled, though the SDK tried it again. */

@@ -35,6 +35,7 @@ const optionsSchema = options({
       .array(duration(0, LONGEST_DELAY, 'SQS hides a message for at most 12h'))
       .readonly()
       .optional(),
+    outage: duration(60, 30 * 86_400, 'free runs can go on for 1m to 30d').optional(),
   })
     .refine((retry) => !retry.max || retry.delays?.length !== 0, 'retries need at least one delay')
     .optional(),

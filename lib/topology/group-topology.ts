@@ -28,6 +28,8 @@ export interface GroupTopology {
   ordered: false | { by: OrderBy; afterDeadLetter: 'park' | 'pass' };
   idempotency: 'claim' | 'commit';
   retryDelays: Seconds[];
+  /** How long a message's free runs may go on. */
+  outageLimit: Seconds;
   breaker: false | BreakerPolicy;
   markerRetention: Seconds;
   /** The tags whose route has a `compensate`. */
@@ -57,8 +59,6 @@ export interface StageContext {
 export const DRAIN_TIMEOUT: Seconds = 60;
 const DAY: Seconds = 86_400;
 const RETENTION: Seconds = 14 * DAY;
-/** Leaves a message some days for a backlog or a pause. */
-const LONGEST_RETRYING: Seconds = 10 * DAY;
 const SQS_MAX_RECEIVE_COUNT = 1_000;
 
 /** AWS advises six timeouts, so that a throttled batch can be tried again before it reappears. */
@@ -83,7 +83,8 @@ export function groupTopology(file: string, written: CheckedConsumer, context: S
     subscriptions: subscriptionsOf(file, consumer, stage),
     ordered: fifo && { by: order.by ?? 'messageGroup', afterDeadLetter: order.afterDeadLetter ?? 'park' },
     idempotency: consumer.idempotency ?? 'claim',
-    retryDelays: delaysOf(file, consumer),
+    retryDelays: retryDelays(consumer.retry),
+    outageLimit: toSeconds(consumer.retry?.outage ?? '72h'),
     breaker: consumer.breaker !== false && {
       failureRate: consumer.breaker?.failureRate ?? 0.4,
       minimum: consumer.breaker?.minimum ?? 20,
@@ -137,16 +138,6 @@ function receivesOf(file: string, { retry }: CheckedConsumer, orderedBatchSize: 
   if (receives <= SQS_MAX_RECEIVE_COUNT) return receives;
   const wayOut = orderedBatchSize > 1 ? 'retry.max or batchSize' : 'retry.max';
   throw new InputError(`${file}: ${retries} retries need ${receives} receives, but SQS allows 1,000. Lower ${wayOut}.`);
-}
-
-/** A retry is never a re-send, so SQS's retention runs on, and its end leaves no dead letter. */
-function delaysOf(file: string, { retry }: CheckedConsumer): Seconds[] {
-  const delays = retryDelays(retry);
-  const total = delays.reduce((sum, delay) => sum + delay, 0);
-  if (total <= LONGEST_RETRYING) return delays;
-  throw new InputError(
-    `${file}: the retries wait for ${Math.floor(total / DAY)} days in all, but SQS deletes a message after 14. Keep them within 10.`,
-  );
 }
 
 function subscriptionsOf(file: string, consumer: CheckedConsumer, stage: StageSettings): Subscription[] {

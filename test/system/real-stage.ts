@@ -8,6 +8,7 @@ import { onTestFinished } from 'vitest';
 import { RESOURCE_VARIABLES } from '../../lib/aws/lambda-platform.ts';
 import { bundleGroup, bundleService } from '../../lib/cdk/bundle.ts';
 import { systemClock } from '../../lib/core/clock.ts';
+import { RUNNING } from '../../lib/core/group-state.ts';
 import { sweep } from '../../lib/lambda/supervisor/sweep.ts';
 import type { BrokerLayout } from '../../lib/local/broker/layout.ts';
 import { readTables } from '../../lib/local/pipeline-contents.ts';
@@ -102,7 +103,10 @@ export async function startRealStage(
     startSweep() {
       let latest: Promise<void> | undefined;
       const timer = setInterval(() => {
-        latest = sweep({ ...stores, queues }, topology.groups, []);
+        latest = sweep(
+          { ...stores, queues },
+          topology.groups.map((group) => ({ group, state: RUNNING })),
+        );
       }, SWEEP_EVERY_MS);
       // The servers stop after this, and a sweep that is under way would fail without them.
       onTestFinished(async () => {

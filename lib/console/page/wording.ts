@@ -26,6 +26,7 @@ export const REASONS: Record<TicketSummary['reason'], string> = {
   incomplete: 'Something failed after its key had committed',
   early: 'It came early',
   behind: 'It is parked behind an earlier message',
+  waiting: 'It is parked so that it cannot expire in SQS',
 };
 
 export function formatNumber(number: number): string {

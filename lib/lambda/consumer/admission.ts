@@ -1,64 +1,61 @@
-import { duringOutage } from '../../core/attempts.ts';
+import type { Cause } from '../../core/after-failure.ts';
+import type { BreakerView, Budget } from '../../core/attempts.ts';
 import { MINUTE_MS } from '../../core/duration.ts';
-import { reportError } from '../../core/error-report.ts';
-import { DependencyError, PermanentError, RetryLater } from '../../core/errors.ts';
-import { statusOf } from '../../core/group-state.ts';
+import type { ErrorReport } from '../../core/error-report.ts';
+import { isLongStop, statusOf } from '../../core/group-state.ts';
 import type { ProbeAllowance, ProbeResult } from '../../core/probe.ts';
 import type { Stores } from '../../store/stores.ts';
 import type { Run } from './events.ts';
 import type { GroupWatch } from './group-watch.ts';
 
-/** The breaker's say in one invocation: which handlers may run, and what their results tell it. */
+/** The group's say in one invocation: which handlers may run, and what their results tell the breaker. */
 export interface Admission {
   /** Present when the supervisor is probing an open breaker. */
   readonly probe?: ProbeResult;
-  takesBatch(): boolean;
-  /** When a message is to come back, if it may not run now. */
-  holdsBackUntil(untried: boolean): number | undefined;
-  /** Whether a failure at this time belongs to an outage. */
-  inOutage(at: number): boolean;
-  started(run: Run): void;
+  /** `park`: the group has been stopped for so long that its messages must leave SQS. */
+  batchFate(): 'run' | 'park' | 'send-back';
+  view(): BreakerView;
+  /** Lets a run start, or says when its message is to come back. `cancel` is for a run that then does not start. */
+  admit(untried: boolean): { cancel(): void } | { until: number };
   succeeded(run: Run): void;
-  failed(run: Run, error: unknown): Promise<void>;
+  failed(run: Pick<Run, 'at' | 'untried'>, cause: Cause, error: ErrorReport, before: Budget): Promise<void>;
 }
 
 export function createAdmission({ clock, log }: Stores, watch: GroupWatch, allowance?: ProbeAllowance): Admission {
-  const probe: ProbeResult | undefined = allowance && { left: { ...allowance }, verdict: 'unknown' };
+  const probe = allowance && { left: { ...allowance }, verdict: 'unknown' as ProbeResult['verdict'], outageErrors: 0 };
   return {
     probe,
 
-    takesBatch() {
+    batchFate() {
       const status = statusOf(watch.state);
-      return status === 'running' || (status === 'breaker-open' && Boolean(probe));
+      if (status === 'running' || (status === 'breaker-open' && probe)) return 'run';
+      return isLongStop(watch.state, clock.now()) ? 'park' : 'send-back';
     },
 
-    holdsBackUntil(untried) {
-      const allowed = probe ? probe.left[untried ? 'untried' : 'tried'] > 0 : statusOf(watch.state) === 'running';
+    view: () => (probe ? { ...watch.view(), state: 'open' } : watch.view()),
+
+    admit(untried) {
+      const kind = untried ? 'untried' : 'tried';
+      const allowed = probe ? probe.left[kind] > 0 : statusOf(watch.state) === 'running';
       // Messages that have failed stay away for longer, so that the next probes find the untried ones.
-      return allowed ? undefined : clock.now() + (untried ? 1 : 5) * MINUTE_MS;
+      if (!allowed) return { until: clock.now() + (untried || !probe ? 1 : 10) * MINUTE_MS };
+      if (probe) probe.left[kind]--;
+      return { cancel: () => void (probe && probe.left[kind]++) };
     },
 
-    inOutage: (at) => Boolean(probe) || duringOutage(at, watch.state.outages),
-
-    started({ first }) {
-      if (probe) probe.left[first ? 'untried' : 'tried']--;
-    },
-
-    succeeded({ first }) {
-      if (first) watch.count();
+    succeeded({ untried, at }) {
+      if (untried) watch.count(at);
       if (probe) probe.verdict = 'healthy';
     },
 
-    async failed(run, error) {
-      // These say nothing about the handler's dependencies.
-      if (error instanceof PermanentError || error instanceof RetryLater) return;
-      const { name, message } = reportError(error);
-      if (run.first) watch.count(`${name}: ${message}`);
-      const outage = error instanceof DependencyError;
-      if (probe?.verdict === 'unknown' && (outage || run.first)) probe.verdict = 'failing';
-      if (!outage) return;
+    async failed({ untried, at }, cause, { name, message }, before) {
+      if (cause !== 'plain' && cause !== 'outage' && cause !== 'dependency') return;
+      if (untried) watch.count(at, `${name}: ${message}`);
+      if (probe && cause !== 'plain') probe.outageErrors++;
+      if (probe?.verdict === 'unknown' && untried) probe.verdict = 'failing';
+      if (cause !== 'dependency' || before.breaker === 'opened') return;
       await watch
-        .open(`${name}: ${message}`, run.at)
+        .open(`${name}: ${message}`, at)
         .catch((error) => log.warn('The breaker could not be opened', { error }));
     },
   };

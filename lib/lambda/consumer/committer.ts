@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Clock, within } from '../../core/clock.ts';
 import { isBusy, isRejection, isThrottle, type UnmetConditions, type Write, type Writer } from '../../store/writer.ts';
+import type { Deadline } from './deadline.ts';
 import { type Collected, sizeOf, TRANSACTION_LIMITS } from './tx.ts';
 
 /** A commit with writes rejects with the signal's reason if that aborts while the commit waits to be sent. */
@@ -22,7 +23,7 @@ const CLAIMS_WAIT_MS = 10;
  * Commits a batch's messages in as few transactions as it can, one transaction at a time. Messages that touch the
  * same item go in different ones, so they never conflict. No message fails for what another one wrote.
  */
-export function createCommitter(writer: Writer, clock: Clock): Commit {
+export function createCommitter(writer: Writer, clock: Clock, deadline: Deadline): Commit {
   let waiting: Waiting[] = [];
   let running = false;
   const loneWrites = new Set<Promise<UnmetConditions>>();
@@ -46,6 +47,10 @@ export function createCommitter(writer: Writer, clock: Clock): Commit {
       const together = pack(wanted);
       waiting = wanted.filter((commit) => !together.includes(commit));
       await send(together);
+      // A long queue for one item would otherwise run into the timeout, and look like a crash.
+      if (deadline.isOver())
+        for (const { reject } of waiting.splice(0))
+          reject(new Error("The batch's time ran out before this one's turn."));
     }
     running = false;
   }

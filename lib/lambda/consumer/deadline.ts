@@ -10,8 +10,14 @@ export interface Deadline {
   overrun: Promise<'overrun'>;
   /** When nothing of this invocation can still be running. */
   leaseUntil: number;
-  /** A handler that starts with less than half of its time would be charged for a timeout that is not its fault. */
+  /** Whether half of the time is left. With less, a run would likely be wasted. */
   hasTime(): boolean;
+  /** Says that the batch's messages start now. */
+  begin(): void;
+  /** Whether a run that starts now has had to wait since then. */
+  isLate(): boolean;
+  /** Whether `overrun` has come, so that only failures can still be recorded. */
+  isOver(): boolean;
   stop(): void;
 }
 
@@ -27,6 +33,7 @@ export function startDeadline(clock: Clock, context: InvocationContext, timeoutM
   const fired = new AbortController();
   const stopped = new AbortController();
   setMaxListeners(0, fired.signal);
+  let remainingAtBeginning = remaining();
 
   const overrun = new Promise<'overrun'>((resolve) => {
     void (async () => {
@@ -44,6 +51,12 @@ export function startDeadline(clock: Clock, context: InvocationContext, timeoutM
     overrun,
     leaseUntil: clock.now() + remaining() + CLOCK_SKEW_MS,
     hasTime: () => remaining() - reserve >= (timeoutMs - reserve) / 2,
+    begin() {
+      remainingAtBeginning = remaining();
+    },
+    // A claim and a decoder take a moment even for the first message.
+    isLate: () => remainingAtBeginning - remaining() > Math.min(SECOND_MS, timeoutMs / 4),
+    isOver: () => remaining() <= (2 * reserve) / 3,
     stop: () => stopped.abort(),
   };
 }

@@ -59,7 +59,7 @@ export interface ConsumerOptions<
   secrets?: Record<Secret, string>;
   /** Runs the function in the stage's VPC. */
   vpc?: boolean;
-  /** The sites to drain. The default is all of the stage's brokers. */
+  /** The sites to read from. The default is all of the stage's brokers. */
   brokers?: readonly string[];
 }
 

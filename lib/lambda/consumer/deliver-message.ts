@@ -2,39 +2,46 @@ import type { Envelope } from '../../core/envelope.ts';
 import { opened } from '../../core/held.ts';
 import type { Delivery, Job } from '../../core/job.ts';
 import { REPLAY_PROPERTY, replayMark } from '../../core/replay-mark.ts';
-import { memoryOfSparseKeys } from './body-budget.ts';
+import { isAboutToExpire, waitsTooLong } from '../../core/time-in-queue.ts';
 import type { Invocation } from './invocation.ts';
-import { parkInLine } from './parking.ts';
-import { type Processed, processJob } from './process-job.ts';
-import { readContents } from './read-payload.ts';
+import { park } from './parking.ts';
+import { type Disposition, dispositionOf, type Processed, processJob } from './process-job.ts';
 
-/** Reading before the gate is outside the batch's budget. */
-const LIGHT_BYTES = 2 ** 20;
-
-/** Handles a message from the bridge: through its gate, if the group is ordered, and to the DLQ, if it is given up. */
+/** Handles a message from the bridge, or parks it if it cannot stay in SQS. */
 export async function deliverMessage(
   invocation: Invocation,
   envelope: Envelope,
   delivery: Delivery,
   givenBack: boolean,
-): Promise<Processed> {
-  const { group, stores, queues } = invocation;
-  const { receiveCount } = delivery;
+): Promise<Disposition> {
+  const { group, stores, admission, report } = invocation;
+  const reported = (result: Processed): Disposition => {
+    if (result.outcome !== 'suspect') report.event({ ...result, group: group.group, envelope });
+    return dispositionOf(result);
+  };
   const mark = envelope.properties[REPLAY_PROPERTY];
-  if (mark && mark === replayMark(group.group, envelope)) return { outcome: 'duplicate', differs: false };
+  if (mark && mark === replayMark(group.group, envelope)) return reported({ outcome: 'duplicate', differs: false });
+  if (admission.batchFate() === 'park' || isAboutToExpire(envelope, stores.clock.now()))
+    return reported(await park(invocation, envelope, 'waiting'));
 
-  // The gate names the marker where it can, so that it is freed if this is a stale delivery that dies.
-  const contents = mayReadBeforeGate(invocation, envelope, receiveCount)
-    ? await readContents(invocation, envelope)
-    : undefined;
-  const marker = contents && 'markerKey' in contents ? contents.markerKey : undefined;
-  const gate = group.ordered ? await stores.gates.take(group.group, envelope, marker) : undefined;
-  if (group.ordered && !gate) return parkInLine(invocation, envelope);
-
+  const { receiveCount, mayHaveCrashed } = delivery;
   const fresh = receiveCount === 1 && !givenBack;
-  const job: Job = { envelope, purpose: 'handle', delays: group.retryDelays, receiveCount, fresh };
+  const job: Job = { envelope, purpose: 'handle', delays: group.retryDelays, receiveCount, mayHaveCrashed, fresh };
   if (invocation.hasAfterHook) job.delivery = delivery;
-  const result = await processJob(invocation, job, contents);
+  const disposition = reported(await runPastGate(invocation, job));
+  const waits = !admission.probe && disposition !== 'acknowledge' && 'until' in disposition;
+  if (!waits || !waitsTooLong(envelope.bridgedAt, disposition.until, stores.clock.now())) return disposition;
+  return reported(await park(invocation, envelope, 'waiting'));
+}
+
+/** The gate comes before anything that is apt to fail, so that a message which SQS redrives still holds its place. */
+async function runPastGate(invocation: Invocation, job: Job): Promise<Processed> {
+  const { group, stores, queues } = invocation;
+  const { envelope } = job;
+  const gate = group.ordered ? await stores.gates.take(group.group, envelope) : undefined;
+  if (group.ordered && !gate) return park(invocation, envelope, 'behind');
+
+  const result = await processJob(invocation, job);
   if (result.outcome === 'retry' || result.outcome === 'wait' || result.outcome === 'suspect') return result;
   if (result.outcome === 'dead-letter' && result.failure.reason === 'conflict') {
     await stores.held.create(group.group, envelope, (held) => opened(held, result.failure, held.heldAt));
@@ -47,11 +54,4 @@ export async function deliverMessage(
   if (gate && (await stores.gates.release(gate)) === 'line')
     await queues.nudge({ held: envelope.id, orderKey: envelope.orderKey });
   return result;
-}
-
-/** SQS must not redrive a message that never got as far as its gate, so nothing that is apt to fail comes first. */
-function mayReadBeforeGate({ consumer, group }: Invocation, { body }: Envelope, receiveCount: number): boolean {
-  const light = 'base64' in body || ('text' in body && memoryOfSparseKeys(Buffer.from(body.text)) < LIGHT_BYTES);
-  const plain = light && typeof consumer.options.decode !== 'function';
-  return plain && receiveCount <= group.queue.maxReceiveCount / 2;
 }

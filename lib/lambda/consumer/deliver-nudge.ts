@@ -1,6 +1,8 @@
-import { awaitedMove, awaitsCompensation, type Held, isRunnable } from '../../core/held.ts';
+import { awaitedMove, awaitsCompensation, type Held, isRunnable, isUnchecked } from '../../core/held.ts';
 import type { Delivery } from '../../core/job.ts';
+import { waitsTooLong } from '../../core/time-in-queue.ts';
 import type { Nudge } from '../../store/due.ts';
+import { checkParked } from './check-parked.ts';
 import { compensate } from './compensate.ts';
 import { checkNudgedRuns } from './cut-short.ts';
 import type { Invocation } from './invocation.ts';
@@ -9,16 +11,31 @@ import { runHeld } from './run-held.ts';
 import { workLine } from './work-line.ts';
 
 /** A nudge carries no work of its own. It has the consumer look at what is held, so a second one does no harm. */
-export async function deliverNudge(
-  invocation: Invocation,
-  { held: id, orderKey }: Nudge,
-  delivery: Delivery,
-): Promise<Disposition> {
-  if (invocation.hasAfterHook && delivery.receiveCount > 1) await checkNudgedRuns(invocation, delivery);
-  if (orderKey !== undefined) return workLine(invocation, { held: id, orderKey }, delivery);
-  const { stores, group } = invocation;
-  const held = await stores.held.get(group.group, id);
-  if (!held) return 'acknowledge';
+export async function deliverNudge(invocation: Invocation, nudge: Nudge, delivery: Delivery): Promise<Disposition> {
+  const { stores, watch, hasAfterHook } = invocation;
+  if (hasAfterHook && delivery.receiveCount > 1) await checkNudgedRuns(invocation, delivery);
+  const disposition = await lookAt(invocation, nudge, delivery);
+  if (disposition === 'acknowledge' || !('until' in disposition)) return disposition;
+  // The sweep sends others. An old one would keep its order key's messages in SQS, and those for probes would pile up.
+  const forProbes =
+    delivery.sentAt > (watch.state.breaker?.at ?? Number.POSITIVE_INFINITY) && invocation.admission.probe;
+  return forProbes || waitsTooLong(delivery.sentAt, disposition.until, stores.clock.now())
+    ? 'acknowledge'
+    : disposition;
+}
+
+async function lookAt(invocation: Invocation, { held: id, orderKey }: Nudge, delivery: Delivery): Promise<Disposition> {
+  const { stores, group, admission } = invocation;
+  const mayRun = admission.batchFate() !== 'park';
+  if (orderKey !== undefined) return mayRun ? workLine(invocation, { held: id, orderKey }, delivery) : 'acknowledge';
+  let held = await stores.held.get(group.group, id);
+  if (held && isUnchecked(held)) {
+    const checked = await checkParked(invocation, held, delivery);
+    if (checked !== 'acknowledge') invocation.report.count('Waits');
+    if (checked !== 'acknowledge' || held.inLine) return checked;
+    held = await stores.held.get(group.group, id);
+  }
+  if (!held || !mayRun) return 'acknowledge';
   if (awaitsCompensation(held)) return compensate(invocation, held, delivery);
   return !held.inLine && (await isDue(invocation, held)) ? runHeld(invocation, held, delivery) : 'acknowledge';
 }

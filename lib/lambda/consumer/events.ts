@@ -10,15 +10,15 @@ export type Outcome =
   /** `differs`: its bytes are not those that were handled, and the marker has no payload digest to say more. */
   | { outcome: 'duplicate'; differs: boolean }
   | { outcome: 'retry'; until: number }
-  /** No attempt was spent, and the message comes back at `until`. */
+  /** It comes back at `until`. No attempt was spent, except before a `verdict`: that follows the last one. */
   | {
       outcome: 'wait';
       until: number;
-      why: 'in-progress' | 'backing-off' | 'paused' | 'outage' | 'no-time' | 'lost-race';
+      why: 'in-progress' | 'backing-off' | 'paused' | 'outage' | 'store' | 'no-time' | 'lost-race' | 'verdict';
     }
   /** `early`: what an overdue message still waits for. */
   | { outcome: 'dead-letter'; failure: Failure; early?: Early }
-  | { outcome: 'parked'; why: 'early' | 'behind' }
+  | { outcome: 'parked'; why: 'early' | 'behind' | 'waiting' }
   | { outcome: 'compensated'; skipped?: string };
 
 /** One run of `handle` or `compensate`, with its commit. */
@@ -27,6 +27,10 @@ export interface Run {
   attempt: number;
   /** The key's first run ever. */
   first: boolean;
+  /** No earlier run of the key has told the breaker anything. */
+  untried: boolean;
+  /** It waited for other messages of its batch, and so has less than the function's timeout. */
+  late: boolean;
   at: number;
   milliseconds: number;
   error?: ErrorReport;

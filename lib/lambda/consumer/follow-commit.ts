@@ -1,6 +1,7 @@
 import { conflictFailure, conflictsWith } from '../../core/conflict.ts';
 import { conflicted, envelopeToRun, finished, type Held, outlivesCommit } from '../../core/held.ts';
 import { type Marker, markerId } from '../../core/marker.ts';
+import type { Outcome } from './events.ts';
 import type { Invocation } from './invocation.ts';
 import { readContents } from './read-payload.ts';
 
@@ -9,12 +10,14 @@ export async function wake({ stores, queues, group: { group } }: Invocation, ent
   for await (const held of stores.held.waitingFor(group, entity)) await queues.nudge({ held });
 }
 
-/** Closes a ticket of a key that has committed, or makes it a conflict. */
+/** Closes a ticket or a parked copy of a key that has committed, or makes it a conflict. */
 export async function settleTicket(invocation: Invocation, marker: Marker, id: string): Promise<void> {
   const { stores, queues, group } = invocation;
   const compensated = marker.compensation === 'done' && (marker.compensated?.id ?? id) === id;
   let orderKey: string | undefined;
-  await stores.held.update(group.group, id, async (held) => {
+  let wasParked = false;
+  const { held: after, result } = await stores.held.update(group.group, id, async (held) => {
+    wasParked = held?.status === 'parked';
     orderKey = held?.inLine ? held.envelope.orderKey : undefined;
     if (!held) return undefined;
     const relation = await relationOf(invocation, marker, held);
@@ -22,6 +25,11 @@ export async function settleTicket(invocation: Invocation, marker: Marker, id: s
     if (relation === 'equal') return finished(held, `handled as message ${marker.message.messageId}`, now, compensated);
     return relation === 'differs' ? conflicted(held, conflictFailure(marker, now), now, compensated) : undefined;
   });
+  if (wasParked && after && result === 'written') {
+    const { envelope, failure } = after;
+    const outcome: Outcome = failure ? { outcome: 'dead-letter', failure } : { outcome: 'duplicate', differs: false };
+    invocation.report.event({ ...outcome, group: group.group, envelope, key: marker.key });
+  }
   if (orderKey !== undefined) await queues.nudge({ held: id, orderKey });
 }
 

@@ -4,12 +4,11 @@ import QuickLRU from 'quick-lru';
 import type { Platform } from '../../aws/platform.ts';
 import { MINUTE_MS } from '../../core/duration.ts';
 import type { ProbeAllowance, ProbeResult } from '../../core/probe.ts';
-import { receiveBackoff } from '../../core/retry-levels.ts';
 import { createDocumentClient } from '../../store/document-client.ts';
 import { createStores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import { createAdmission } from './admission.ts';
-import { type Batch, processBatch, receiveCountOf } from './batch.ts';
+import { processBatch } from './batch.ts';
 import { createBodyBudget } from './body-budget.ts';
 import { createCommitter } from './committer.ts';
 import { NO_EARLY_TIMEOUT, startDeadline } from './deadline.ts';
@@ -20,7 +19,9 @@ import { watchedByRuns } from './handler-db.ts';
 import { createIncompleteTickets } from './incomplete-tickets.ts';
 import type { Instance, Invocation } from './invocation.ts';
 import { processInMiddleware } from './invocation-middleware.ts';
+import { createRedriveWatch } from './redrive-watch.ts';
 import { createReport } from './report.ts';
+import { type Batch, finish } from './settle.ts';
 
 /** From Lambda's poller, or with `probe` from the supervisor. */
 type Event = SQSEvent & { probe?: ProbeAllowance };
@@ -47,7 +48,8 @@ export function createConsumerHandler(
     .before(({ internal }) => deliver(internal.batch))
     .after(respond)
     .onError(async (request) => {
-      const { error } = request;
+      const { error, event } = request;
+      instance.storeFailed(event.Records.length);
       instance.stores.log.error('The batch failed, and its open messages will come back', {
         group: group.group,
         error,
@@ -57,18 +59,28 @@ export function createConsumerHandler(
 }
 
 function startInstance(consumer: Consumer, group: GroupTopology, platform: Platform, observer?: Observer): Instance {
-  const stores = createStores(platform);
+  const stores = createStores(platform, (why) => report.count(why === 'conflict' ? 'WriteConflicts' : 'Throttles'));
   const report = createReport(platform, stores.log, group, observer);
+  const queues = stores.queues(group);
+  const watch = createGroupWatch(stores, group);
+  const redrives = group.ordered ? createRedriveWatch(queues, stores.clock, group) : undefined;
   return {
     consumer,
     group,
     platform,
     stores,
     report,
-    queues: stores.queues(group),
+    queues,
+    watch,
+    redrives,
+    storeFailed(messages) {
+      watch.distrust();
+      redrives?.noteFailure();
+      report.count('StoreFailures', messages);
+    },
+    readable: new QuickLRU({ maxSize: MARKERS_KEPT }),
     db: watchedByRuns(createDocumentClient(platform.aws)),
     markers: new QuickLRU({ maxSize: MARKERS_KEPT }),
-    watch: createGroupWatch(stores, group),
     incomplete: createIncompleteTickets({ stores, group, report }),
     hasAfterHook: Boolean(consumer.options.middleware?.invocation?.some(({ after }) => after)),
   };
@@ -76,60 +88,48 @@ function startInstance(consumer: Consumer, group: GroupTopology, platform: Platf
 
 function openBatch(instance: Instance, { Records, probe }: Event, lambdaContext: Context): Batch {
   const { stores, group, watch } = instance;
+  const deadline = startDeadline(stores.clock, lambdaContext, group.function.timeout * 1_000);
   const invocation: Invocation = {
     ...instance,
     lambdaContext,
-    deadline: startDeadline(stores.clock, lambdaContext, group.function.timeout * 1_000),
+    deadline,
     admission: createAdmission(stores, watch, probe),
-    commit: createCommitter(stores.table, stores.clock),
+    commit: createCommitter(stores.table, stores.clock, deadline),
     keyTurns: new Map(),
     itemTurns: new Map(),
     bodyBudget: createBodyBudget(group.function.memory),
     commits: new Set(),
-    alone: false,
+    crowd: { size: Records.length, suspects: false },
     overrun: false,
   };
-  return { invocation, records: Records, settled: new Map() };
+  return { invocation, records: Records, settled: new Map(), told: new Map() };
 }
 
-/** Mappings lag, so a stopped group sends its batches away itself. While DynamoDB fails, this throws. */
+/** While DynamoDB fails, this throws. */
 async function deliver(batch: Batch): Promise<void> {
-  const { watch, admission, consumer, stores } = batch.invocation;
+  const { watch, redrives, admission, consumer } = batch.invocation;
   await watch.refresh();
-  if (!admission.takesBatch())
-    for (const record of batch.records) batch.settled.set(record, stores.clock.now() + 2 * MINUTE_MS);
+  // Mappings lag, so a stopped group sends its batches away itself.
+  if (admission.batchFate() === 'send-back') sendBack(batch, 2 * MINUTE_MS);
+  else if (await redrives?.mustWait()) sendBack(batch, MINUTE_MS / 2);
   else if (consumer.options.middleware?.invocation?.length) await processInMiddleware(batch);
   else await processBatch(batch);
 }
 
+function sendBack({ invocation: { stores, report }, records, settled }: Batch, delayMs: number): void {
+  for (const record of records) settled.set(record, stores.clock.now() + delayMs);
+  report.count('Waits', records.length);
+}
+
 /** Acknowledges exactly the messages that were settled so. Whatever else happened, the others come back. */
 async function respond(request: BatchRequest): Promise<void> {
-  const { invocation, records, settled } = request.internal.batch;
-  const { stores, queues, watch, deadline, admission } = invocation;
+  const { batch } = request.internal;
+  const { deadline, admission, overrun, platform } = batch.invocation;
   deadline.stop();
-  const returning = records.filter((record) => settled.get(record) !== null);
-  const hidings = returning.map((record) => {
-    const until = settled.get(record);
-    const delay = until ? (until - stores.clock.now()) / 1_000 : receiveBackoff(receiveCountOf(record));
-    return { receiptHandle: record.receiptHandle, delay };
-  });
-  const warn = (text: string) => (error: unknown) => stores.log.warn(text, { group: invocation.group.group, error });
-  await Promise.all([
-    hidings.length > 0 &&
-      queues.hide(hidings).catch(warn('A message will come back after the visibility timeout instead')),
-    watch.share().catch(warn('The breaker missed a count')),
-    // Lambda freezes the function once it has answered.
-    invocation.incomplete.flush(),
-  ]);
-  invocation.report.flush(watch.state);
-  if (invocation.overrun) {
-    // Otherwise the handler would resume on the next thaw, without its lease. Lambda then acknowledges nothing.
-    const acknowledged = records.filter((record) => settled.get(record) === null);
-    await queues
-      .remove(acknowledged.map(({ receiptHandle }) => receiptHandle))
-      .catch(warn('A message that is settled will come back'));
-    await invocation.platform.exit();
-  }
+  await finish(batch);
+  // Otherwise the handler would resume on the next thaw, without its lease.
+  if (overrun) await platform.exit();
+  const returning = batch.records.filter((record) => batch.settled.get(record) !== null);
   const batchItemFailures = returning.map(({ messageId }) => ({ itemIdentifier: messageId }));
   request.response = { batchItemFailures, ...(admission.probe && { probe: admission.probe }) };
 }

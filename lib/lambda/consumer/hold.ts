@@ -3,7 +3,7 @@ import { type Budget, withAttempt } from '../../core/attempts.ts';
 import { type BeforeAttempt, beforeAttempt } from '../../core/before-attempt.ts';
 import { conflictFailure, conflictsWith } from '../../core/conflict.ts';
 import { clip } from '../../core/error-report.ts';
-import { handlersMistake, Unwritable } from '../../core/errors.ts';
+import { handlersMistake, OwnTrouble, Unwritable } from '../../core/errors.ts';
 import type { Early } from '../../core/held.ts';
 import type { KeyedJob } from '../../core/job.ts';
 import { type Change, type Marker, nextMarker } from '../../core/marker.ts';
@@ -36,10 +36,11 @@ export interface Hold {
   moved: string[];
 }
 
-/** The message may have crashed the function, so it must wait until it can run alone. */
+/** The message may have crashed the function, so it must wait until it can run in less company. */
 export interface Suspect {
   outcome: 'suspect';
   crashes: number;
+  company: number;
 }
 
 /** Another writer changed the item between the handler's read and its commit. */
@@ -61,8 +62,7 @@ export interface Again {
   again: Hold;
 }
 
-/** Splashdown's own write failed. That is never the message's fault, so it is not recorded as its failure. */
-export class StoreFailure extends Error {
+export class StoreFailure extends OwnTrouble {
   override name = 'StoreFailure';
 
   constructor(cause: unknown) {
@@ -81,7 +81,7 @@ export function untilDecided<T extends object>(first: Hold, step: (hold: Hold) =
 }
 
 export function decide({ invocation, job }: Work, marker: Marker | undefined): BeforeAttempt {
-  return beforeAttempt(marker, job, invocation.stores.clock.now(), invocation.watch.state.outages);
+  return beforeAttempt(marker, job, invocation.stores.clock.now(), invocation.admission.view());
 }
 
 export interface Written {
@@ -140,15 +140,15 @@ export async function endRun(
 /** A run's result may still be written if it had no claim to lose, and the marker in its way would have let it start. */
 export function afterOvertaken(work: Work, hold: Hold, run: Run): Ended | Again {
   const decision = decide(work, hold.marker);
-  if (decision.action !== 'run' && decision.action !== 'give-up')
+  if (decision.action !== 'run' && decision.action !== 'give-up' && decision.action !== 'record-crash')
     return { result: outcomeOf(work, decision), hold, run };
-  if (hold.claimed || decision.action === 'give-up' || decision.afterCrash)
+  if (hold.claimed || decision.action !== 'run' || decision.company !== undefined)
     return { result: { outcome: 'wait', until: work.invocation.stores.clock.now(), why: 'in-progress' }, hold, run };
   return { again: { ...hold, budget: withAttempt(decision.budget, run.at) } };
 }
 
 /** The outcome of a decision that runs and writes nothing. */
-export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { action: 'run' | 'give-up' }>): Outcome {
+export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { budget: Budget }>): Outcome {
   if (decision.action === 'wait') return { outcome: 'wait', until: decision.until, why: decision.why };
   const { marker } = decision;
   if (decision.action === 'finished') return ofCopy(work, marker);

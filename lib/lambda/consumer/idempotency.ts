@@ -1,18 +1,17 @@
 import type { MiddlewareObj } from '@middy/core';
 import type { Context } from 'aws-lambda';
-import { withAttempt, withFailure } from '../../core/attempts.ts';
+import { hasHadItsFreeRuns } from '../../core/after-failure.ts';
+import { type Budget, withFailure, withFreeRun } from '../../core/attempts.ts';
 import type { ErrorReport } from '../../core/error-report.ts';
-import { markerId } from '../../core/marker.ts';
+import { OwnTrouble } from '../../core/errors.ts';
+import { claim, type Started } from './claim.ts';
 import type { Run } from './events.ts';
 import {
   type Again,
   afterOvertaken,
-  deadLetter,
-  decide,
   type Ended,
   endRun,
   type Hold,
-  outcomeOf,
   untilDecided,
   type Work,
   writeMarker,
@@ -21,11 +20,6 @@ import { recordFailure } from './record-failure.ts';
 import type { Call, Effects } from './run-handler.ts';
 import type { Collected } from './tx.ts';
 import { entityOf, meaningOf, moveId } from './unmet-conditions.ts';
-
-/** A run that may start. */
-type Started = { hold: Hold; run: Run };
-
-const CRASH = 'The function crashed or timed out while this message ran alone.';
 
 /** Runs the handler only while its key is free, and commits its effects at most once. The response is how that ended. */
 export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context, Partial<Started>> = {
@@ -62,47 +56,6 @@ export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context,
   },
 };
 
-/** Takes the key for the length of the invocation, if it is free. */
-function claim(work: Work): Promise<Started | Ended> {
-  const { invocation, job } = work;
-  const guess = invocation.markers.get(markerId(job.markerKey));
-  // A guess may be stale. A write would find that out, but a decision to wait would not.
-  const usable = guess && (guess.state === 'done' || decide(work, guess).action === 'run');
-  const optimistic = invocation.group.idempotency === 'commit' && job.fresh && !guess && !invocation.alone;
-  const first = { marker: usable ? guess : undefined, claimed: false, budget: { spent: 0, attempts: [] }, moved: [] };
-  return untilDecided(first, (hold) => tryClaim(work, hold, optimistic));
-}
-
-async function tryClaim(work: Work, hold: Hold, optimistic: boolean): Promise<Started | Ended | Again> {
-  const { stores, deadline, admission, alone } = work.invocation;
-  const now = stores.clock.now();
-  const decision = decide(work, hold.marker);
-  if (decision.action === 'give-up') {
-    const death = { reason: 'exhausted', error: decision.error } as const;
-    const change = { state: 'dead', ...death, compensable: !work.job.replay } as const;
-    const { status, hold: after } = await writeMarker(work, { ...hold, budget: decision.budget }, change);
-    if (status !== 'written') return { again: after };
-    return { result: deadLetter(work, after.marker, { ...death, at: now }), hold: after };
-  }
-  if (decision.action !== 'run') return { result: outcomeOf(work, decision), hold };
-  if (decision.afterCrash && !alone) return { result: { outcome: 'suspect', crashes: decision.budget.spent }, hold };
-  if (!deadline.hasTime()) return { result: { outcome: 'wait', until: now, why: 'no-time' }, hold };
-  const first = decision.budget.attempts.length === 0;
-  const until = admission.holdsBackUntil(first);
-  if (until !== undefined) return { result: { outcome: 'wait', until, why: 'paused' }, hold };
-
-  let started = { ...hold, budget: withAttempt(decision.budget, now) };
-  if (!optimistic) {
-    const change = { state: 'claimed', until: deadline.leaseUntil, ifLeaseEnds: alone ? CRASH : undefined } as const;
-    const written = await writeMarker(work, started, change);
-    if (written.status !== 'written') return { again: written.hold };
-    started = { ...written.hold, claimed: true };
-  }
-  const run = { phase: work.job.purpose, attempt: decision.budget.spent + 1, first, at: now, milliseconds: 0 };
-  admission.started(run);
-  return { hold: started, run };
-}
-
 type Committed = Ended | { error: unknown; hold: Hold };
 
 /** Writes the marker and the handler's writes in one transaction, if the key is still ours. */
@@ -128,24 +81,27 @@ async function tryCommit(work: Work, hold: Hold, run: Run, effects: Effects, ski
   if (status === 'written')
     return { result: { outcome: run.phase === 'handle' ? 'handled' : 'compensated', skipped }, hold: after, run };
 
+  const now = work.invocation.stores.clock.now();
   /** Gives the key back with no attempt spent and no delay. */
-  const release = (error: ErrorReport, result: Ended['result']): Promise<Ended | Again> => {
-    const change = { state: 'waiting', until: work.invocation.stores.clock.now() } as const;
-    return endRun(work, hold, { ...run, error }, [withFailure(hold.budget, error, true), change], () => result);
-  };
+  const release = (error: ErrorReport, budget: Budget, result: Ended['result']): Promise<Ended | Again> =>
+    endRun(work, hold, { ...run, error }, [budget, { state: 'waiting', until: now }], () => result);
   const meaning = meaningOf(work, hold.marker, effects, status);
   switch (meaning.means) {
     case 'skip':
       return tryCommit(work, hold, run, { ...effects, collected: [] }, meaning.why);
     case 'some-fit':
       return makeMoves(work, hold, run, meaning.fitting, spoiled);
-    case 'early':
-      return release({ name: 'Early', message: meaning.early.description }, { outcome: 'early', early: meaning.early });
-    case 'lost-race':
-      return release(
-        { name: 'LostRace', message: meaning.description },
-        { outcome: 'lost-race', entities: meaning.entities },
-      );
+    case 'early': {
+      const error = { name: 'Early', message: meaning.early.description };
+      const budget = { ...withFailure(hold.budget, error, true), freeRuns: undefined };
+      return release(error, budget, { outcome: 'early', early: meaning.early });
+    }
+    case 'lost-race': {
+      const error = { name: 'LostRace', message: meaning.description };
+      const budget = withFreeRun(hold.budget, error, work.invocation.admission.view(), now);
+      if (hasHadItsFreeRuns(work.job, budget)) throw new OwnTrouble(meaning.description);
+      return release(error, budget, { outcome: 'lost-race', entities: meaning.entities });
+    }
     case 'failure':
       throw meaning.error;
   }
@@ -159,8 +115,9 @@ async function makeMoves(
   fitting: Collected[],
   spoiled: AbortSignal,
 ): Promise<Ended | Again> {
+  const { deadline, crowd } = work.invocation;
   const movesMade = [...(hold.marker?.movesMade ?? []), ...fitting.map(moveId)];
-  const change = { state: 'claimed', until: work.invocation.deadline.leaseUntil, movesMade } as const;
+  const change = { state: 'claimed', until: deadline.leaseUntil, crowd: crowd.size, movesMade } as const;
   const { status, hold: after } = await writeMarker(work, hold, change, fitting, spoiled);
   if (status === 'overtaken') return afterOvertaken(work, after, run);
   if (status !== 'written') return { again: hold };

@@ -1,10 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import { reportError } from '../../core/error-report.ts';
+import { StartFailure } from '../../core/errors.ts';
 import { catchingStrays } from '../../core/stray-rejections.ts';
-import { type Batch, processBatch } from './batch.ts';
+import { processBatch } from './batch.ts';
 import type { InvocationMiddleware } from './definition.ts';
 import type { PastRun } from './incomplete-tickets.ts';
 import type { Invocation } from './invocation.ts';
+import type { Batch } from './settle.ts';
 import { HandlerSkipped, throughMiddleware } from './user-middleware.ts';
 
 /** The user's middleware has a chain of its own, inside ours, so nothing that it does can acknowledge a message. */
@@ -12,8 +15,9 @@ export async function processInMiddleware(batch: Batch): Promise<void> {
   const { invocation, records, settled } = batch;
   const { consumer, group, lambdaContext, deadline, incomplete, commits } = invocation;
   const middleware = consumer.options.middleware?.invocation ?? [];
-  let processed = false;
+  let [started, processed] = [false, false];
   const process = async (_: SQSEvent, context: Context): Promise<SQSBatchResponse> => {
+    started = true;
     invocation.lambdaContext = context;
     await processBatch(batch);
     processed = true;
@@ -38,7 +42,14 @@ export async function processInMiddleware(batch: Batch): Promise<void> {
     await nextTurn();
   } catch (error) {
     if (error instanceof HandlerSkipped)
-      return processBatch({ ...batch, invocation: { ...invocation, startFailure: error } });
+      return processBatch({ ...batch, invocation: { ...invocation, skippedBy: error } });
+    if (!started) {
+      const startFailure = new StartFailure(
+        `${group.file}: invocation middleware failed: ${reportError(error).message}`,
+        { cause: error },
+      );
+      return processBatch({ ...batch, invocation: { ...invocation, startFailure } });
+    }
     if (!processed) throw error;
     for (const run of commits) incomplete.report(run, error);
     // A message that comes back finds its own delivery in the marker, and gets its ticket then.

@@ -13,6 +13,7 @@ import type { Deadline } from './deadline.ts';
 import type { Consumer } from './definition.ts';
 import type { GroupWatch } from './group-watch.ts';
 import type { IncompleteTickets, PastRun } from './incomplete-tickets.ts';
+import type { RedriveWatch } from './redrive-watch.ts';
 import type { Report } from './report.ts';
 
 /** What one instance of a consumer function keeps between invocations. */
@@ -28,7 +29,13 @@ export interface Instance {
    * waiting one is a guess at the next claim's condition, which saves a call when it is right.
    */
   markers: Map<string, Marker>;
+  /** The bodies that it has read without harm, by message and digest. */
+  readable: Map<string, true>;
   watch: GroupWatch;
+  /** Only for an ordered group. */
+  redrives?: RedriveWatch;
+  /** One of Splashdown's own calls failed, and this many messages come back for it. */
+  storeFailed(messages: number): void;
   report: Report;
   incomplete: IncompleteTickets;
   /** Invocation middleware has work to do after the commits. */
@@ -48,10 +55,12 @@ export interface Invocation extends Instance {
   bodyBudget: BodyBudget;
   /** The runs that got as far as their commit. */
   commits: Set<PastRun>;
-  /** Invocation middleware kept the handlers from running, so each run fails with this. */
+  /** Invocation middleware failed, so nothing may be read. */
   startFailure?: Error;
-  /** Nothing else is running, so a crash is the fault of the message that is. */
-  alone: boolean;
+  /** It answered in the handlers' place, so each run fails with this. */
+  skippedBy?: Error;
+  /** How many messages are running side by side, and whether they are a wave of suspects. */
+  crowd: { size: number; suspects: boolean };
   /** A handler ignored its deadline and is still running. */
   overrun: boolean;
 }

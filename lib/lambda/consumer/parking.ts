@@ -3,14 +3,22 @@ import { type Early, type Held, isClosed, parked, parkedEarly } from '../../core
 import type { Outcome } from './events.ts';
 import type { Invocation } from './invocation.ts';
 
-/** Parks a message behind its order key's gate. A copy of one that is held already adds nothing. */
-export async function parkInLine({ stores, group: { group } }: Invocation, envelope: Envelope): Promise<Outcome> {
-  const { held, created } = await stores.held.create(group, envelope, (held) =>
-    parked(held, { inLine: true }, held.heldAt),
-  );
+/**
+ * Parks a message unread: `behind` its order key's gate, or because it has been `waiting` in SQS for too long. A copy
+ * of one that is held already adds nothing.
+ */
+export async function park(
+  { stores, queues, group: { group, ordered } }: Invocation,
+  envelope: Envelope,
+  why: 'behind' | 'waiting',
+): Promise<Outcome> {
+  const inLine = Boolean(ordered);
+  const { held, created } = await stores.held.create(group, envelope, (held) => parked(held, { inLine }, held.heldAt));
   // Only joining the line frees a gate that the message took before a crash. The sweep nudges those behind it.
   if (!created) await stores.gates.releaseIfHeld(group, envelope);
-  return held && isClosed(held) ? { outcome: 'duplicate', differs: false } : { outcome: 'parked', why: 'behind' };
+  // Its key's marker is as old as it is, so the check of its key cannot wait for the sweep.
+  if (why === 'waiting') await queues.nudge({ held: envelope.id });
+  return held && isClosed(held) ? { outcome: 'duplicate', differs: false } : { outcome: 'parked', why };
 }
 
 /**
@@ -24,9 +32,9 @@ export async function parkEarly(
   early: Early,
 ): Promise<Outcome> {
   const now = stores.clock.now();
-  const park = (held: Held): Held | undefined => parkedEarly(held, key, early, watch.state, now);
-  const { result } = await stores.held.create(group, envelope, park, {
-    ifExists: park,
+  const change = (held: Held): Held | undefined => parkedEarly(held, key, early, watch.state, now);
+  const { result } = await stores.held.create(group, envelope, change, {
+    ifExists: change,
     also: [JSON.parse(early.unmoved)],
   });
   return result === 'vetoed'

@@ -2,14 +2,16 @@ import middy from '@middy/core';
 import type { Context } from 'aws-lambda';
 import { SECOND_MS } from '../../core/duration.ts';
 import { clip } from '../../core/error-report.ts';
-import type { Job } from '../../core/job.ts';
+import type { Job, KeyedJob } from '../../core/job.ts';
 import { markerId, ticketsOf } from '../../core/marker.ts';
 import { noteNudgedRun } from '../../store/nudged-runs.ts';
+import type { GroupTopology } from '../../topology/group-topology.ts';
 import { memoryOfBytes, memoryOfPayload } from './body-budget.ts';
 import { ticketIfCutShort } from './cut-short.ts';
 import { NO_EARLY_TIMEOUT } from './deadline.ts';
 import type { Outcome, Run } from './events.ts';
 import { settleTicket, wake } from './follow-commit.ts';
+import { guardedRead, type Unread } from './guarded-read.ts';
 import type { Ended, LostRace, Suspect } from './hold.ts';
 import { idempotency } from './idempotency.ts';
 import { startPastRun } from './incomplete-tickets.ts';
@@ -24,7 +26,7 @@ const runIdempotently = middy<Call, Effects | Ended, unknown, Context>(runHandle
 type Told = { key?: string; run?: Run };
 export type Processed = Suspect | (Outcome & Told);
 
-/** What becomes of an SQS message: it is acknowledged, comes back at a time, or waits to run alone. */
+/** What becomes of an SQS message: it is acknowledged, comes back at a time, or waits to run in less company. */
 export type Disposition = 'acknowledge' | { until: number } | Suspect;
 
 export function dispositionOf(result: Processed): Disposition {
@@ -35,18 +37,52 @@ const RERUNS = 5;
 const LONGEST_RACE_BACKOFF_MS = 60 * SECOND_MS;
 
 /** Takes one job from its body to its marker. It throws only when DynamoDB, S3 or SQS fails. */
-export function processJob(invocation: Invocation, job: Job, read?: Contents): Promise<Processed> {
+export async function processJob(invocation: Invocation, job: Job): Promise<Processed> {
+  if (job.committed?.reason === 'incomplete')
+    return { outcome: 'dead-letter', failure: { ...job.committed, at: invocation.stores.clock.now() } };
+  return withContents(invocation, job, (contents) => runPastRaces(invocation, job, contents));
+}
+
+/** Reads a job's body within the batch's memory, which stays taken while `use` runs. */
+export function withContents<Result>(
+  invocation: Invocation,
+  job: Job,
+  use: (contents: Contents) => Promise<Result>,
+): Promise<Result | Unread> {
   const { bodyBudget, deadline, stores } = invocation;
   const { envelope } = job;
-  const noTime = (): Processed => ({ outcome: 'wait', until: stores.clock.now(), why: 'no-time' });
+  const noTime = (): Unread => ({ outcome: 'wait', until: stores.clock.now(), why: 'no-time' });
   return bodyBudget.forBytes(memoryOfBytes(envelope.body), async (waited) => {
     if (waited && !deadline.hasTime()) return noTime();
     const bytes = await stores.bodies.read(envelope.body);
     return bodyBudget.forPayload(memoryOfPayload(bytes), async (waited) => {
       if (waited && !deadline.hasTime()) return noTime();
-      return runPastRaces(invocation, job, read ?? (await readContents(invocation, envelope, bytes)));
+      const contents = await read(invocation, job, bytes);
+      return 'outcome' in contents ? contents : use(contents);
     });
   });
+}
+
+/** The guard costs two writes, so a body is read without it until something has gone wrong. */
+async function read(invocation: Invocation, job: Job, bytes: Uint8Array): Promise<Contents | Unread> {
+  const { startFailure, readable } = invocation;
+  const { envelope } = job;
+  const name = envelope.id + envelope.bodyDigest;
+  const contents =
+    startFailure || (job.mayHaveCrashed && !readable.has(name))
+      ? await guardedRead(invocation, job, bytes, startFailure)
+      : await readContents(invocation, envelope, bytes).catch((error) => guardedRead(invocation, job, bytes, error));
+  if ('outcome' in contents) readable.delete(name);
+  else readable.set(name, true);
+  return contents;
+}
+
+export function keyedJob(
+  group: GroupTopology,
+  job: Job,
+  { key, markerKey, payloadDigest }: Pick<KeyedJob, 'key' | 'markerKey' | 'payloadDigest'>,
+): KeyedJob {
+  return { ...job, key, markerKey, payloadDigest, retention: group.markerRetention, outageLimit: group.outageLimit };
 }
 
 async function runPastRaces(invocation: Invocation, job: Job, contents: Contents): Promise<Processed> {
@@ -70,14 +106,13 @@ async function runPastRaces(invocation: Invocation, job: Job, contents: Contents
 async function runOnce(invocation: Invocation, job: Job, contents: Contents): Promise<Processed | (LostRace & Told)> {
   const { group, stores, keyTurns } = invocation;
   const now = stores.clock.now();
-  if (job.committed?.reason === 'incomplete') return { outcome: 'dead-letter', failure: { ...job.committed, at: now } };
   if ('unreadable' in contents) {
     // A conflict stays one, since only its ticket knows which key was handled with another payload.
     const { reason = 'unreadable', marker } = job.committed ?? {};
     return { outcome: 'dead-letter', failure: { reason, marker, error: contents.unreadable, at: now, attempts: [] } };
   }
 
-  const { route, key, markerKey, payloadDigest, payload, message } = contents;
+  const { route, key, markerKey, payload, message } = contents;
   const turn = markerId(markerKey);
   // Its marker may have expired, so the ticket is what remembers that the key was handled.
   if (job.committed?.marker && markerId(job.committed.marker) === turn)
@@ -86,7 +121,7 @@ async function runOnce(invocation: Invocation, job: Job, contents: Contents): Pr
   // Before the run, since the function may die just after its commit.
   if (job.delivery && job.nudged)
     await noteNudgedRun(stores.table, { group: group.group, ...job.delivery }, job.envelope.id, markerKey, now);
-  const keyed = { ...job, key, markerKey, payloadDigest, retention: group.markerRetention };
+  const keyed = keyedJob(group, job, contents);
   const result = (keyTurns.get(turn) ?? Promise.resolve()).then(() =>
     runAndFollow({ invocation, job: keyed, route, payload, message }),
   );

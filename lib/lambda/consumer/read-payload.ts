@@ -1,7 +1,9 @@
 import type { Envelope } from '../../core/envelope.ts';
 import { type ErrorReport, reportError } from '../../core/error-report.ts';
+import { PermanentError } from '../../core/errors.ts';
 import type { ItemKey } from '../../core/item.ts';
 import { markerKey } from '../../core/marker.ts';
+import { isOutageError } from '../../core/outage-error.ts';
 import { mayHaveReferences, parseJson } from '../../core/parse-json.ts';
 import { payloadDigest } from '../../core/payload-digest.ts';
 import { whyNotWritable } from '../../core/payload-limits.ts';
@@ -28,7 +30,7 @@ export type Contents =
 const HEAVY_BYTES = 32 * 2 ** 20;
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/** What a message is to this group. It throws only when S3 fails. */
+/** What a message is to this group. It throws only when S3 fails, or a service that the decoder needs. */
 export async function readContents(
   { consumer, group, stores }: Invocation,
   envelope: Envelope,
@@ -55,7 +57,7 @@ export function routeFor({ routes }: Consumer, tag: string): Route | undefined {
   return routes.find((route) => route.tag === tag) ?? routes.find((route) => route.tag === '*');
 }
 
-/** Decodes a body, checks it against the route's schema, and finds its key. No retry would change the result. */
+/** Decodes a body, checks it against the route's schema, and finds its key. Only an outage error is thrown. */
 export async function readPayload(
   consumer: Consumer,
   route: Route,
@@ -77,6 +79,7 @@ export async function readPayload(
     failing = { name: 'MissingKey', what: 'The message has no key' };
     return { payload: checked.value, key: keyText(route.key(checked.value, message)), message };
   } catch (error) {
+    if (!(error instanceof PermanentError) && isOutageError(error)) throw error;
     return unreadable(failing.name, `${failing.what}: ${reportError(error).message}`);
   }
 }

@@ -1,8 +1,6 @@
-import { afterFailure } from '../../core/after-failure.ts';
-import { withFailure } from '../../core/attempts.ts';
+import { afterFailure, causeOf, type Failed } from '../../core/after-failure.ts';
 import { reportError } from '../../core/error-report.ts';
-import { receiveBackoff } from '../../core/retry-levels.ts';
-import type { Run } from './events.ts';
+import type { Outcome, Run } from './events.ts';
 import {
   type Again,
   deadLetter,
@@ -15,56 +13,42 @@ import {
 } from './hold.ts';
 import { Overrun } from './run-handler.ts';
 
-/** Tells the breaker, releases the claim with the failure, and picks the next delay or gives the message up. */
+/**
+ * Tells the breaker, and releases the claim with the next delay or gives the message up. A commit that seemed to
+ * fail may have happened all the same. If so, this write finds its marker. If not, it fences it.
+ */
 export async function recordFailure(work: Work, first: Hold, ran: Run, error: unknown): Promise<Ended> {
-  if (work.route && !(error instanceof StoreFailure)) await work.invocation.admission.failed(ran, error);
+  const { admission, deadline, watch } = work.invocation;
   const run = { ...ran, error: reportError(error) };
-  return untilDecided(first, (hold) => {
-    if (error instanceof Overrun) return keepLease(work, hold, run, error);
-    return error instanceof StoreFailure ? releaseFree(work, hold, run, error) : release(work, hold, run, error);
-  });
+  const cause = causeOf(error, ran.late && deadline.signal.aborted);
+  if (error instanceof StoreFailure) watch.distrust();
+  // An unknown tag says nothing about the handler's dependencies.
+  if (work.route || work.job.reading) await admission.failed(run, cause, run.error, first.budget);
+  const failed = { error, cause, runsUntil: error instanceof Overrun ? deadline.leaseUntil : undefined };
+  return untilDecided(first, (hold) => release(work, hold, run, failed));
 }
 
-function release(work: Work, hold: Hold, run: Run, error: unknown): Promise<Ended | Again> {
+function release(work: Work, hold: Hold, run: Run, failed: Failed): Promise<Ended | Again> {
   const { stores, admission } = work.invocation;
   const now = stores.clock.now();
-  const next = afterFailure(work.job, hold.budget, error, admission.inOutage(now));
+  const next = afterFailure(work.job, hold.budget, failed, admission.view(), now);
   if (next.action === 'give-up') {
-    const death = { reason: next.reason, error: reportError(error) };
-    return endRun(
-      work,
-      hold,
-      run,
-      [next.budget, { state: 'dead', ...death, compensable: next.compensable }],
-      (marker) => ({
-        ...deadLetter(work, marker, { ...death, at: now }),
-        early: next.early,
-      }),
-    );
+    const { reason, error, compensable, early } = next;
+    return endRun(work, hold, run, [next.budget, { state: 'dead', reason, error, compensable }], (marker) => ({
+      ...deadLetter(work, marker, { reason, error, at: now }),
+      early,
+    }));
   }
-  const until = now + next.delay * 1_000;
-  return endRun(work, hold, run, [next.budget, { state: 'waiting', until }], () =>
-    next.action === 'retry' ? { outcome: 'retry', until } : { outcome: 'wait', until, why: 'outage' },
-  );
+  const { until } = next;
+  const lastFailure = next.action === 'await-verdict' ? next.lastFailure : undefined;
+  const outcome: Outcome =
+    next.action === 'retry'
+      ? { outcome: 'retry', until }
+      : { outcome: 'wait', until, why: lastFailure ? 'verdict' : whyFree(failed) };
+  return endRun(work, hold, run, [next.budget, { state: 'waiting', until, lastFailure }], () => outcome);
 }
 
-/** The commit may have happened all the same. If so, this write finds its marker. If not, it fences it. */
-function releaseFree(work: Work, hold: Hold, run: Run, error: StoreFailure): Promise<Ended | Again> {
-  const { stores, watch } = work.invocation;
-  watch.distrust();
-  const until = stores.clock.now() + receiveBackoff(work.job.receiveCount) * 1_000;
-  const budget = withFailure(hold.budget, reportError(error), true);
-  return endRun(work, hold, run, [budget, { state: 'waiting', until }], () => ({
-    outcome: 'wait',
-    until,
-    why: 'outage',
-  }));
-}
-
-/** The handler is still running, so nobody else may start. The attempt is counted when the lease runs out. */
-function keepLease(work: Work, hold: Hold, run: Run, { message }: Overrun): Promise<Ended | Again> {
-  const { deadline, stores } = work.invocation;
-  const until = Math.max(deadline.leaseUntil, stores.clock.now() + (work.job.delays[hold.budget.spent] ?? 0) * 1_000);
-  const change = { state: 'claimed', until, ifLeaseEnds: message } as const;
-  return endRun(work, hold, run, [hold.budget, change], () => ({ outcome: 'retry', until }));
+function whyFree({ error, cause }: Failed): 'store' | 'no-time' | 'outage' {
+  if (error instanceof StoreFailure) return 'store';
+  return cause === 'ours' ? 'no-time' : 'outage';
 }

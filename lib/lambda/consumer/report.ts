@@ -10,6 +10,8 @@ import type { ConsumerEvent, Observer } from './events.ts';
 /** Tells what became of each delivery: in a line of the log, and in one line of metrics for each invocation and site. */
 export interface Report {
   event(event: ConsumerEvent): void;
+  /** For what belongs to no one message's outcome. */
+  count(name: MetricName, times?: number): void;
   /** At the end of an invocation. With the state, an open breaker shows before the supervisor's next run. */
   flush(state?: GroupState): void;
 }
@@ -38,6 +40,11 @@ export function createReport(platform: Platform, log: Log, group: GroupTopology,
       observer?.(event);
     },
 
+    count(name, times = 1) {
+      const values = sites.get(undefined) ?? {};
+      sites.set(undefined, { ...values, [name]: Number(values[name] ?? 0) + times });
+    },
+
     flush(state) {
       for (const [site, values] of sites) emit({ group: group.group, site }, values);
       sites.clear();
@@ -59,6 +66,8 @@ function measure(values: Values, event: ConsumerEvent): void {
   // A compensation is no message, so it is left out of the counts. One that is given up still needs a person.
   const counted = event.compensation && outcome !== 'dead-letter' ? undefined : COUNTED[outcome];
   if (counted) count(counted);
+  if (outcome === 'retry' && event.compensation) count('Waits');
+  if (outcome === 'wait') count(event.why === 'store' ? 'StoreFailures' : 'Waits');
   if (outcome === 'handled' && event.skipped) count('Skipped');
   const conflict = outcome === 'dead-letter' && event.failure.reason === 'conflict';
   if (conflict || (outcome === 'duplicate' && event.differs)) count('DifferingDuplicates');
@@ -108,6 +117,8 @@ function describe(event: ConsumerEvent): [level: Exclude<keyof Log, 'with'>, mes
     case 'wait':
       if (event.why === 'lost-race')
         return ['info', 'Lost a race, and runs again', { error: undefined, why: event.run?.error?.message }];
+      if (event.why === 'verdict' && event.run)
+        return ['warn', 'Failed, and will be given up unless the breaker opens'];
       return [event.run ? 'warn' : 'debug', 'Waiting, with no attempt spent', { why: event.why }];
     case 'parked':
       return ['info', 'Parked', { why: event.why }];

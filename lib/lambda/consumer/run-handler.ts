@@ -86,8 +86,8 @@ function watchStrays(
 }
 
 function callInMiddleware(work: Call, context: Omit<Context, 'lambda'>, lambdaContext: LambdaContext): Promise<void> {
-  const { consumer, group, startFailure } = work.invocation;
-  if (startFailure) throw startFailure;
+  const { consumer, group, skippedBy } = work.invocation;
+  if (skippedBy) throw skippedBy;
   const middleware = consumer.options.middleware?.message ?? [];
   if (middleware.length === 0) return call(work, work.payload, context, lambdaContext);
   const event = { ...context, payload: work.payload };

@@ -1,6 +1,5 @@
-import { type GateFacts, gateState, turnsOnDeadLetters } from '../../core/gate.ts';
+import { type GateFacts, gateState, holderTurnsOnDeadLetters, turnsOnDeadLetters } from '../../core/gate.ts';
 import type { Delivery } from '../../core/job.ts';
-import { isExpired, type Marker } from '../../core/marker.ts';
 import type { Nudge } from '../../store/due.ts';
 import type { Gate } from '../../store/held/gate-item.ts';
 import type { Invocation } from './invocation.ts';
@@ -63,10 +62,11 @@ async function advance(walk: Walk, firstLook: boolean): Promise<Next> {
 }
 
 /** Lambda may deliver a message again after it was deleted. If that dies with the gate taken, nothing comes to free it. */
-async function readHolder({ stores, group }: Invocation, holder: string, gate: Gate): Promise<GateFacts> {
-  const marker = gate.marker && (await stores.table.get<Marker>(gate.marker));
-  const committed = marker?.state === 'done' && !isExpired(marker, stores.clock.now());
-  return { holder: committed || (await stores.held.get(group.group, holder)) ? 'settled' : 'under-way' };
+async function readHolder({ stores, queues, group }: Invocation, holder: string, gate: Gate): Promise<GateFacts> {
+  const gone =
+    holderTurnsOnDeadLetters(gate.summary?.chore.since, stores.clock.now()) &&
+    (await queues.isEmpty('deadLetterQueue'));
+  return { holder: gone || (await stores.held.get(group.group, holder)) ? 'settled' : 'under-way' };
 }
 
 async function readLine(walk: Walk, gate: Gate): Promise<GateFacts> {

@@ -2,23 +2,20 @@ import type { SQSRecord } from 'aws-lambda';
 import type { Emit } from '../../aws/emf.ts';
 import { conflictFailure, conflictsWith } from '../../core/conflict.ts';
 import type { Envelope } from '../../core/envelope.ts';
-import { statusOf } from '../../core/group-state.ts';
 import { deadLettered, type Held, opened, parked } from '../../core/held.ts';
 import type { Marker } from '../../core/marker.ts';
 import type { Failure } from '../../core/queue-message.ts';
+import { isUndeliverable } from '../../core/time-in-queue.ts';
+import { decodeOrTicket } from '../../store/decode-or-ticket.ts';
 import { nudgeFor } from '../../store/held/held-item.ts';
 import type { HeldUpdate } from '../../store/held/held-store.ts';
-import { readRecord } from '../../store/read-record.ts';
 import type { Stores } from '../../store/stores.ts';
 import type { Write } from '../../store/writer.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 
-/** Each time, the message has as many receives again as its whole retry policy needs. */
-const GIVE_BACK_LIMIT = 5;
-
 /** Turns one message of a DLQ into a ticket, or returns it to its group. Every step can be repeated. */
 export async function drainMessage(stores: Stores, group: GroupTopology, record: SQSRecord, emit: Emit): Promise<void> {
-  const message = await readRecord(record, group, stores.held);
+  const message = await decodeOrTicket(record, group, stores.held);
   // What a nudge is about is in DynamoDB, and the sweep sends another.
   if (!message || message.kind === 'nudge') return;
   const { envelope } = message;
@@ -31,12 +28,12 @@ export async function drainMessage(stores: Stores, group: GroupTopology, record:
   // SQS redrove it. Only the consumer knows its key, and it gives up by itself once the attempts are spent.
   const now = stores.clock.now();
   if (group.ordered) {
-    await hold(stores, group, envelope, (held) => parked(held, { inLine: true, redriven: true }, now));
+    await createRecord(stores, group, envelope, (held) => parked(held, { inLine: true, redriven: true }, now));
     return;
   }
-  const running = statusOf(await stores.groupStates.get(group.group)) === 'running';
-  const givenBack = (message.givenBack ?? 0) + (running ? 1 : 0);
-  if (givenBack <= GIVE_BACK_LIMIT) return stores.queues(group).giveBack(envelope, givenBack);
+  const givenBack = (message.givenBack ?? 0) + 1;
+  if (!isUndeliverable(envelope, givenBack, await stores.groupStates.get(group.group), now))
+    return stores.queues(group).giveBack(envelope, givenBack);
   const receives = givenBack * group.queue.maxReceiveCount;
   const text = `SQS delivered this message ${receives} times without a result. See the logs and throttles of ${group.function.name}.`;
   const failure: Failure = {
@@ -53,18 +50,24 @@ async function openTicket(stores: Stores, group: GroupTopology, envelope: Envelo
   const blocksLine = group.ordered && group.ordered.afterDeadLetter === 'park';
   const notDone = failure.marker ? [stores.table.notDone(failure.marker)] : [];
   const now = stores.clock.now();
-  const result = await hold(stores, group, envelope, (held) => deadLettered(held, failure, blocksLine, now), notDone);
+  const result = await createRecord(
+    stores,
+    group,
+    envelope,
+    (held) => deadLettered(held, failure, blocksLine, now),
+    notDone,
+  );
   if (result !== 'vetoed' || !failure.marker) return;
 
   // Its key was handled while it was in the DLQ, but perhaps with another payload.
   const marker = await stores.table.get<Marker>(failure.marker);
   if (!marker || !conflictsWith(marker, { ...envelope, payloadDigest: failure.payloadDigest })) return;
   const conflict = { ...conflictFailure(marker, now), attempts: failure.attempts };
-  await hold(stores, group, envelope, (held) => opened(held, conflict, now));
+  await createRecord(stores, group, envelope, (held) => opened(held, conflict, now));
 }
 
-/** Creates the record. One that exists is left as it is: whatever it waits for will settle it. */
-async function hold(
+/** A record that exists is left as it is: whatever it waits for will settle it. */
+async function createRecord(
   stores: Stores,
   group: GroupTopology,
   envelope: Envelope,

@@ -2,15 +2,9 @@ import { LambdaClient } from '@aws-sdk/client-lambda';
 import pLimit from 'p-limit';
 import { createEmitter } from '../../aws/emf.ts';
 import type { Platform } from '../../aws/platform.ts';
-import {
-  closeBreaker,
-  type GroupState,
-  isQuiet,
-  statusOf,
-  stillFailing,
-  wantedMapping,
-} from '../../core/group-state.ts';
+import { afterTrouble, type GroupState, statusOf, wantedMapping } from '../../core/group-state.ts';
 import { OUTBOX_GROUP } from '../../core/held.ts';
+import { afterProbes, probeAllowance } from '../../core/probe.ts';
 import { createStores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import type { Topology } from '../../topology/topology.ts';
@@ -40,42 +34,26 @@ export function createSupervisorHandler(
   /** Without a state, DynamoDB is failing, and every receive would be wasted. */
   function switchGroup(group: GroupTopology, state: GroupState | undefined): Promise<void> {
     const wanted = state ? wantedMapping(state, group.mapping.maxConcurrency, clock.now()) : { enabled: false };
-    return switchMappings({ functionName: group.function.name, queueNames: [group.queue.name], ...wanted });
+    // Nothing could record an outage of DynamoDB while it lasted, but it left the mapping off.
+    const beforeEnabling = (): Promise<unknown> =>
+      groupStates.update(group.group, (current) => afterTrouble(current, clock.now()));
+    return switchMappings({
+      functionName: group.function.name,
+      queueNames: [group.queue.name],
+      ...wanted,
+      beforeEnabling,
+    });
   }
 
-  async function probeGroup(group: GroupTopology): Promise<void> {
-    const verdict = await probe(stores, lambda, group);
-    const now = clock.now();
-    const state = await groupStates.update(group.group, (current) => {
-      if (verdict === 'failing') return stillFailing(current, now);
-      return verdict === 'healthy' || isQuiet(current, now)
-        ? closeBreaker(current, verdict === 'healthy', now)
-        : undefined;
-    });
+  async function probeGroup(group: GroupTopology, before: GroupState): Promise<void> {
+    const round = await probe(stores, lambda, group, probeAllowance(before, clock.now()));
+    const state = await groupStates.update(group.group, (current) => afterProbes(current, round, clock.now()));
     if (state.breaker) return;
     log.info('Breaker closed', {
       group: group.group,
-      because: verdict === 'healthy' ? 'a probe succeeded' : 'nothing is left to probe with',
+      because: round.verdict === 'healthy' ? 'a probe succeeded' : 'nothing is left to probe with',
     });
     await switchGroup(group, state);
-  }
-
-  /** Probes use up receives, so in a long outage SQS redrives all that a queue had. What is held must then come back. */
-  async function sweepGroups(running: GroupTopology[], probed: GroupTopology[]): Promise<void> {
-    // If SQS fails, the probe reports it.
-    const empty = await Promise.all(
-      probed.map((group) =>
-        stores
-          .queues(group)
-          .isEmpty('queue')
-          .catch(() => false),
-      ),
-    );
-    await sweep(
-      stores,
-      running,
-      probed.filter((_, at) => empty[at]),
-    );
   }
 
   function emitGauges(states: (GroupState | undefined)[]): Promise<unknown> {
@@ -89,8 +67,7 @@ export function createSupervisorHandler(
     const errors: unknown[] = [];
     const noted = (error: unknown): undefined => void errors.push(error);
     const states = await Promise.all(topology.groups.map(({ group }) => groupStates.get(group).catch(noted)));
-    const groupsThatAre = (status: ReturnType<typeof statusOf>): GroupTopology[] =>
-      topology.groups.filter((_, at) => states[at] && statusOf(states[at]) === status);
+    const known = topology.groups.flatMap((group, at) => (states[at] ? { group, state: states[at] } : []));
     const storeWorks = states.length === 0 || states.some(Boolean);
     const queueNames = topology.groups.map(({ deadLetterQueue }) => deadLetterQueue.name);
 
@@ -100,8 +77,8 @@ export function createSupervisorHandler(
       switchMappings({ functionName: topology.drain.name, queueNames, enabled: storeWorks }).catch(noted),
     ]);
     await Promise.all([
-      ...groupsThatAre('breaker-open').map((group) => probeGroup(group).catch(noted)),
-      storeWorks && sweepGroups(groupsThatAre('running'), groupsThatAre('breaker-open')).catch(noted),
+      ...known.map(({ group, state }) => statusOf(state) === 'breaker-open' && probeGroup(group, state).catch(noted)),
+      storeWorks && sweep(stores, known).catch(noted),
     ]);
 
     for (const error of errors) log.error('The supervisor could not finish a step', { error });

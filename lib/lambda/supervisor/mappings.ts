@@ -13,6 +13,7 @@ export interface WantedMappings {
   queueNames: string[];
   enabled: boolean;
   concurrency?: number;
+  beforeEnabling?(): Promise<unknown>;
 }
 
 /** Lambda switches mappings slowly, and refuses a change while one is under way. The next run tries again. */
@@ -40,6 +41,7 @@ export async function reconcile(lambda: LambdaClient, wanted: WantedMappings, lo
     const { UUID, State = '', ScalingConfig } = mapping;
     const scaled = concurrency === undefined || ScalingConfig?.MaximumConcurrency === concurrency;
     if (!SETTLED.includes(State) || ((State === 'Enabled') === enabled && scaled)) continue;
+    if (enabled && State === 'Disabled') await wanted.beforeEnabling?.();
     try {
       const scaling = concurrency === undefined ? undefined : { MaximumConcurrency: concurrency };
       await lambda.send(new UpdateEventSourceMappingCommand({ UUID, Enabled: enabled, ScalingConfig: scaling }));

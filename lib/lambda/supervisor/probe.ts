@@ -2,40 +2,46 @@ import { InvokeCommand, type LambdaClient } from '@aws-sdk/client-lambda';
 import type { Message } from '@aws-sdk/client-sqs';
 import type { SQSBatchResponse } from 'aws-lambda';
 import { SECOND_MS } from '../../core/duration.ts';
-import type { ProbeAllowance, ProbeResult } from '../../core/probe.ts';
+import { MOST_OUTAGE_ERRORS, type ProbeAllowance, type ProbeResult, type ProbeRound } from '../../core/probe.ts';
 import type { Stores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 
-const RECEIVES = 50;
-const SEARCH_MS = 30 * SECOND_MS;
+/** Enough to find the untried messages among some thousand that have failed. */
+const RECEIVES = 300;
+const SEARCH_MS = 45 * SECOND_MS;
 
 /**
- * Tries one untried message, and one that has failed before, while the group's mapping stays off. Switching the
+ * Tries messages until one succeeds or the allowance is used up, while the group's mapping stays off. Switching the
  * mapping on instead would pull the whole backlog through the function, and burn a receive of each message.
  */
 export async function probe(
   stores: Stores,
   lambda: LambdaClient,
   group: GroupTopology,
-): Promise<ProbeResult['verdict']> {
+  allowance: ProbeAllowance,
+): Promise<ProbeRound> {
   const { clock } = stores;
   const queues = stores.queues(group);
   const stopAt = clock.now() + SEARCH_MS;
-  let left: ProbeAllowance = { untried: 1, tried: 1 };
+  let round: ProbeRound = { left: allowance, verdict: 'unknown', starved: false };
+  let outageErrorsLeft = MOST_OUTAGE_ERRORS;
 
   for (let receive = 0; receive < RECEIVES && clock.now() < stopAt; receive++) {
-    // In a FIFO queue the followers of a failing message would only use up their receives.
-    const messages = await queues.receive(group.ordered ? 1 : 10);
-    if (messages.length === 0) break;
-    const response = await invoke(lambda, group, messages, left);
-    if (!response) break;
-    const failed = new Set(response.batchItemFailures.map(({ itemIdentifier }) => itemIdentifier));
-    const acknowledged = messages.filter(({ MessageId = '' }) => !failed.has(MessageId));
-    await queues.remove(acknowledged.map(({ ReceiptHandle = '' }) => ReceiptHandle));
-    if (response.probe.verdict !== 'unknown') return response.probe.verdict;
-    left = { untried: 1, tried: response.probe.left.tried };
+    const messages = await queues.receive(outageErrorsLeft);
+    if (messages.length === 0) return { ...round, starved: true };
+    const response = await invoke(lambda, group, messages, round.left);
+    if (response) {
+      const failed = new Set(response.batchItemFailures.map(({ itemIdentifier }) => itemIdentifier));
+      const acknowledged = messages.filter(({ MessageId = '' }) => !failed.has(MessageId));
+      await queues.remove(acknowledged.map(({ ReceiptHandle = '' }) => ReceiptHandle));
+      const { left, verdict } = response.probe;
+      round = { ...round, left, verdict: verdict === 'unknown' ? round.verdict : verdict };
+    }
+    // A crash leaves no count, and may be as hard on the dependency as any error.
+    outageErrorsLeft -= response ? (response.probe.outageErrors ?? 0) : messages.length;
+    if (round.verdict === 'healthy' || round.left.untried <= 0 || outageErrorsLeft <= 0) break;
   }
-  return 'unknown';
+  return round;
 }
 
 /** Undefined when the function crashed. Its messages come back after the visibility timeout. */

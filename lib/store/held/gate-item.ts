@@ -2,6 +2,7 @@ import { digest } from '../../core/digest.ts';
 import { MINUTE_MS } from '../../core/duration.ts';
 import type { Envelope } from '../../core/envelope.ts';
 import { type Item, type ItemKey, stamp } from '../../core/item.ts';
+import type { LinePlace } from '../../core/line-order.ts';
 import { type Due, type DueTask, due } from '../due.ts';
 import { sortable } from './held-item.ts';
 
@@ -9,10 +10,8 @@ import { sortable } from './held-item.ts';
 export interface Gate extends Item, Partial<Due> {
   /** The message that is being handled, or that failed and has not reached the line yet. */
   holder?: string;
-  /** The holder's marker, if its key was known when it took the gate. */
-  marker?: ItemKey;
   /** Present once a message has joined the line. */
-  summary?: { chore: DueTask };
+  summary?: { chore: Extract<DueTask, { nudge: unknown }> };
   /** The sort key of the place in line that was written along with the gate. */
   joined?: string;
 }
@@ -29,8 +28,18 @@ export function placeInLine(group: string, { id, orderKey = id, storedAt, place 
   return { pk: linePartition(group, orderKey), sk: `held#${sortable(storedAt)}#${sortable(place.offset)}#${id}` };
 }
 
-export function gateHeldBy(group: string, { id, orderKey = id }: Envelope, marker?: ItemKey): Gate {
-  return stamp<Gate>({ ...gateKey(group, orderKey), holder: id, marker });
+export interface LineEntry extends ItemKey {
+  id: string;
+  queue?: string;
+}
+
+export function placeOfEntry({ sk, queue }: LineEntry): LinePlace {
+  const [, storedAt, offset] = sk.split('#');
+  return { queue, storedAt: Number(storedAt), offset: Number(offset) };
+}
+
+export function gateHeldBy(group: string, { id, orderKey = id }: Envelope): Gate {
+  return stamp<Gate>({ ...gateKey(group, orderKey), holder: id });
 }
 
 /** The gate once this message is in its line, and so holds it no more. The sweep nudges it from a minute from now. */
@@ -39,7 +48,7 @@ export function gateWithLine(group: string, envelope: Envelope, before: Gate | u
   return stamp<Gate>({
     ...gateKey(group, orderKey),
     ...due(orderKey, now + MINUTE_MS),
-    ...(before?.holder !== id && { holder: before?.holder, marker: before?.marker }),
+    ...(before?.holder !== id && { holder: before?.holder }),
     joined: placeInLine(group, envelope).sk,
     summary: { chore: { group, nudge: { held: id, orderKey }, since: now } },
   });

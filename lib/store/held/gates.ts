@@ -1,5 +1,5 @@
 import type { Envelope } from '../../core/envelope.ts';
-import { type ItemKey, stamp } from '../../core/item.ts';
+import { stamp } from '../../core/item.ts';
 import { type StateTable, toItem } from '../state-table.ts';
 import { RACED, untilWritten } from '../writer.ts';
 import { type Gate, gateHeldBy, gateKey } from './gate-item.ts';
@@ -7,7 +7,7 @@ import { type Gate, gateHeldBy, gateKey } from './gate-item.ts';
 export interface Gates {
   get(group: string, orderKey: string): Promise<Gate | undefined>;
   /** The gate, if this message may run. Undefined if another holds it or a line has formed. */
-  take(group: string, envelope: Envelope, marker?: ItemKey): Promise<Gate | undefined>;
+  take(group: string, envelope: Envelope): Promise<Gate | undefined>;
   /** Gives up the holder's hold, if `gate` still has it. `line`: messages wait, and the caller must nudge them. */
   release(gate: Gate): Promise<'free' | 'line'>;
   /** The same, for a message that may or may not hold its gate. Undefined if it does not. */
@@ -22,8 +22,8 @@ export function createGates(table: StateTable): Gates {
   const gates: Gates = {
     get: (group, orderKey) => table.get<Gate>(gateKey(group, orderKey)),
 
-    async take(group, envelope, marker) {
-      const gate = gateHeldBy(group, envelope, marker);
+    async take(group, envelope) {
+      const gate = gateHeldBy(group, envelope);
       const write = table.swap(undefined, gate);
       const unmet = await table.write([write]);
       if (unmet.size === 0) return gate;
@@ -35,9 +35,7 @@ export function createGates(table: StateTable): Gates {
       let gate: Gate | undefined = taken;
       return untilWritten('The gate', async () => {
         if (!gate || gate.holder !== taken.holder) return gate?.summary ? 'line' : 'free';
-        const write = gate.summary
-          ? table.swap(gate, stamp<Gate>({ ...gate, holder: undefined, marker: undefined }))
-          : table.remove(gate);
+        const write = gate.summary ? table.swap(gate, stamp<Gate>({ ...gate, holder: undefined })) : table.remove(gate);
         const unmet = await table.write([write]);
         if (unmet.size === 0) return gate.summary ? 'line' : 'free';
         gate = toItem<Gate>(unmet.get(write));

@@ -2,7 +2,7 @@ import { digest } from '../../core/digest.ts';
 import { DAY_MS, MINUTE_MS } from '../../core/duration.ts';
 import { clip } from '../../core/error-report.ts';
 import { errorPattern, fingerprint } from '../../core/fingerprint.ts';
-import { awaitedMove, awaitsCompensation, type Held, type HeldStatus, isClosed } from '../../core/held.ts';
+import { awaitedMove, awaitsCompensation, type Held, type HeldStatus, isClosed, isUnchecked } from '../../core/held.ts';
 import { expiryAfter, type Item, type ItemKey, stamp } from '../../core/item.ts';
 import type { Failure } from '../../core/queue-message.ts';
 import { type Due, type DueTask, due, type Nudge, shardOf } from '../due.ts';
@@ -15,7 +15,7 @@ export interface HeldSummary extends Pick<Held, 'id' | 'group' | 'status' | 'hel
   /** The producer's first key, which names a message that has no business key yet. */
   messageKey?: string;
   orderKey?: string;
-  reason: Failure['reason'] | 'early' | 'behind';
+  reason: Failure['reason'] | 'early' | 'behind' | 'waiting';
   /** The error, or what a parked message waits for. */
   error: string;
   /** The error without what differs between messages. */
@@ -36,6 +36,11 @@ export interface HeldItem extends Item, Partial<Due> {
   messageIdPk: string;
 }
 
+const PARKED_AS = {
+  behind: 'Behind an earlier message of its order key.',
+  waiting: 'Moved out of SQS before it could expire there.',
+};
+
 /** How long a resolved, released or discarded record can still be read, and a discarded one restored. */
 const CLOSED_RETENTION_MS = 30 * DAY_MS;
 
@@ -47,9 +52,15 @@ export const searchPartition = (group: string, text: string): string => `${group
 export const summaryTag = (tag: string): string => clip(tag, 100);
 export const sortable = (number: number): string => String(number).padStart(16, '0');
 
+/** The keys of its bodies that are in S3. */
+export function objectsOf(held: Held | undefined): string[] {
+  return [held?.envelope.body, held?.edited?.body].flatMap((body) => (body && 's3' in body ? [body.s3] : []));
+}
+
 /** The nudge that a record is waiting for, if any. */
 export function nudgeFor(held: Held): Nudge | undefined {
   if (awaitsCompensation(held)) return { held: held.id };
+  if (isUnchecked(held) || (held.status === 'parked' && !held.inLine)) return { held: held.id };
   if (held.status !== 'replaying' && !awaitedMove(held)) return undefined;
   return { held: held.id, orderKey: held.inLine ? held.envelope.orderKey : undefined };
 }
@@ -75,7 +86,8 @@ export function toHeldItem(held: Held, now: number): HeldItem {
 }
 
 function summarize({ id, group, status, heldAt, key, envelope, failure, early, compensation }: Held): HeldSummary {
-  const message = early?.description ?? 'Behind an earlier message of its order key.';
+  const parkedAs = envelope.orderKey === undefined ? 'waiting' : 'behind';
+  const message = early?.description ?? PARKED_AS[parkedAs];
   const cause = failure ?? { error: { name: 'Parked', message }, key };
   return {
     id,
@@ -88,7 +100,7 @@ function summarize({ id, group, status, heldAt, key, envelope, failure, early, c
     messageId: envelope.messageId,
     messageKey: envelope.keys[0] && clip(envelope.keys[0], 100),
     orderKey: envelope.orderKey && clip(envelope.orderKey, 100),
-    reason: failure?.reason ?? (early ? 'early' : 'behind'),
+    reason: failure?.reason ?? (early ? 'early' : parkedAs),
     error: clip(cause.error.message, 200),
     pattern: clip(errorPattern(cause), 200),
     fingerprint: fingerprint(cause),
@@ -107,6 +119,7 @@ function upkeep(held: Held, now: number): Partial<Due> & { task?: DueTask; expir
   if (!nudge) return {};
   const deadline = held.status === 'parked' ? held.early?.giveUpAt : undefined;
   const overdue = (held.status === 'open' && !awaitsCompensation(held)) || undefined;
+  const unchecked = isUnchecked(held) || undefined;
   const dueAt = Math.min(now + MINUTE_MS, deadline ?? Number.POSITIVE_INFINITY);
-  return { ...due(held.id, dueAt), task: { group: held.group, nudge, since: now, deadline, overdue } };
+  return { ...due(held.id, dueAt), task: { group: held.group, nudge, since: now, deadline, overdue, unchecked } };
 }

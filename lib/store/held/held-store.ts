@@ -6,14 +6,15 @@ import { DAY_MS } from '../../core/duration.ts';
 import { type Envelope, inlineBody, type StoredBody } from '../../core/envelope.ts';
 import { awaitedMove, type Held, newHeld } from '../../core/held.ts';
 import { type ItemKey, stamp } from '../../core/item.ts';
+import { comesAfter, type LinePlace, linePlaceOf, timeBetween } from '../../core/line-order.ts';
 import { awsName } from '../../topology/aws-names.ts';
 import type { BodyStore } from '../body-store.ts';
 import { bodyRemoval, type Removal } from '../due.ts';
-import type { StateTable } from '../state-table.ts';
+import type { Query, StateTable } from '../state-table.ts';
 import type { Write } from '../writer.ts';
 import { RACED, untilWritten } from '../writer.ts';
-import { type Gate, gateKey, gateWithLine, placeInLine } from './gate-item.ts';
-import { type HeldItem, heldKey, toHeldItem } from './held-item.ts';
+import { type Gate, gateKey, gateWithLine, type LineEntry, placeInLine, placeOfEntry } from './gate-item.ts';
+import { type HeldItem, heldKey, objectsOf, toHeldItem } from './held-item.ts';
 
 /** Returns the record as it should be, or undefined to leave it as it is. It may be called again after a race. */
 export type HeldChange = (held: Held | undefined) => Held | undefined | Promise<Held | undefined>;
@@ -53,11 +54,15 @@ export interface HeldStore {
 const entityPartition = (group: string, entity: string): string => `${group}#early#${entity}`;
 
 export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clock, log: Log): HeldStore {
+  const removals = new WeakMap<StoredBody, Removal>();
+
   /** Lists are items of their own, because an index cannot be read consistently. */
   function listWrites(before: Held | undefined, after: Held): Write[] {
     const [was, is] = [listEntry(before), listEntry(after)];
     if (was?.pk === is?.pk) return [];
-    return [...(was ? [table.delete(was)] : []), ...(is ? [table.put(stamp({ ...is, id: after.id } as ItemKey))] : [])];
+    const queue = after.inLine ? linePlaceOf(after.envelope).queue : undefined;
+    const entry = (key: ItemKey): LineEntry => ({ ...key, id: after.id, queue });
+    return [...(was ? [table.delete(was)] : []), ...(is ? [table.put(stamp(entry(is)))] : [])];
   }
 
   /** The gate changes with the line, so that nobody clears it from under a message that is just joining. */
@@ -75,13 +80,44 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
     return [table.swap(gate, { ...next, ...sooner }), ...previous.map(table.barrier)];
   }
 
-  /** Each object has a removal of its own, from before it is uploaded until its record names it. */
+  const lineQuery = (group: string, orderKey: string): Query => ({
+    KeyConditionExpression: 'pk = :pk AND begins_with(sk, :held)',
+    values: { ':pk': gateKey(group, orderKey).pk, ':held': 'held#' },
+    ConsistentRead: true,
+  });
+
+  /** Most messages join at the end, so the line is read from there, and at first only its last entry. */
+  async function* fromEndOfLine(group: string, orderKey: string): AsyncGenerator<LineEntry> {
+    const query = { ...lineQuery(group, orderKey), ScanIndexForward: false };
+    const { items, after } = await table.query<LineEntry>({ ...query, Limit: 1 });
+    yield* items;
+    if (after) yield* table.queryAll<LineEntry>({ ...query, after });
+  }
+
+  async function placedInLine(held: Held): Promise<Held> {
+    const { group, id, envelope } = held;
+    const own = linePlaceOf(envelope);
+    let before: LinePlace | undefined;
+    let after: LinePlace | undefined;
+    for await (const entry of fromEndOfLine(group, envelope.orderKey ?? id)) {
+      const other = placeOfEntry(entry);
+      if (!comesAfter(other, own)) {
+        before = other;
+        break;
+      }
+      after = other;
+    }
+    return { ...held, envelope: { ...envelope, storedAt: timeBetween(own, before, after) } };
+  }
+
+  /** Each object has a removal, from before it is uploaded until its record names it. One that has run fails the write. */
   function bodyWrites(before: Held | undefined, after: Held): Write[] {
-    const [was, is] = [objectsOf(before), objectsOf(after)];
-    const removal = (s3: string): Removal => removalOf(after.group, after.id, s3, clock.now());
+    const named = objectsOf(after);
+    const added = [after.envelope.body, after.edited?.body].flatMap((body) => (body && removals.get(body)) ?? []);
+    const dropped = objectsOf(before).filter((s3) => !named.includes(s3));
     return [
-      ...is.filter((s3) => !was.includes(s3)).map((s3) => table.delete(removal(s3))),
-      ...was.filter((s3) => !is.includes(s3)).map((s3) => table.put(removal(s3))),
+      ...added.map(table.remove),
+      ...dropped.map((s3) => table.put(removalOf(after.group, after.id, s3, clock.now()))),
     ];
   }
 
@@ -119,7 +155,8 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
         isNew = !found;
         if (found) return ifExists?.(found);
         own ??= await withOwnBody(group, envelope);
-        return start(newHeld(group, own, now));
+        const held = start(newHeld(group, own, now));
+        return held?.inLine ? placedInLine(held) : held;
       };
       const { held, result } = await store.update(group, envelope.id, change, also);
       const created = isNew && result === 'written';
@@ -134,9 +171,12 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
       const inline = inlineBody(bytes);
       if (inline) return inline;
       const s3 = bodyPrefix(group, id) + randomUUID();
-      await table.write([table.put(removalOf(group, id, s3, clock.now() + DAY_MS))]);
-      await bodies.upload({ s3 }, bytes);
-      return { s3 };
+      const body = { s3 };
+      const removal = removalOf(group, id, s3, clock.now() + DAY_MS);
+      removals.set(body, removal);
+      await table.write([table.put(removal)]);
+      await bodies.upload(body, bytes);
+      return body;
     },
 
     async *waitingFor(group, entity) {
@@ -151,12 +191,7 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
     },
 
     async line(group, orderKey, limit) {
-      const { items } = await table.query<{ id: string }>({
-        KeyConditionExpression: 'pk = :pk AND begins_with(sk, :held)',
-        values: { ':pk': gateKey(group, orderKey).pk, ':held': 'held#' },
-        ConsistentRead: true,
-        Limit: limit,
-      });
+      const { items } = await table.query<LineEntry>({ ...lineQuery(group, orderKey), Limit: limit });
       return items.map(({ id }) => id);
     },
   };
@@ -164,10 +199,6 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
 }
 
 const bodyPrefix = (group: string, id: string): string => `held/${awsName(group)}/${id}/`;
-
-function objectsOf(held: Held | undefined): string[] {
-  return [held?.envelope.body, held?.edited?.body].flatMap((body) => (body && 's3' in body ? [body.s3] : []));
-}
 
 function removalOf(group: string, id: string, s3: string, at: number): Removal {
   return bodyRemoval({ pk: heldKey(group, id).pk, sk: `body#${digest(s3)}` }, id, { s3 }, at);

@@ -7,7 +7,7 @@ import type { GroupTopology } from '../topology/group-topology.ts';
 import type { HeldStore } from './held/held-store.ts';
 
 /** Text that Splashdown did not write, or that a newer release did, gives nothing: it becomes a ticket here. */
-export async function readRecord(
+export async function decodeOrTicket(
   record: SQSRecord,
   group: GroupTopology,
   held: HeldStore,

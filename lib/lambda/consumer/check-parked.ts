@@ -1,0 +1,43 @@
+import { clip } from '../../core/error-report.ts';
+import { type Held, isUnchecked } from '../../core/held.ts';
+import { type Delivery, jobOfHeld } from '../../core/job.ts';
+import { isExpired, type Marker, untilOf, withParked } from '../../core/marker.ts';
+import type { Write } from '../../store/writer.ts';
+import { settleTicket } from './follow-commit.ts';
+import type { Invocation } from './invocation.ts';
+import { type Disposition, dispositionOf, keyedJob, withContents } from './process-job.ts';
+
+/**
+ * A message can stay parked for longer than a marker lives. So one whose key is done is closed now, and any other is
+ * listed on its key's marker, which then does not expire, and whose commit closes it.
+ */
+export async function checkParked(invocation: Invocation, held: Held, delivery: Delivery): Promise<Disposition> {
+  const { stores, group } = invocation;
+  const job = { ...jobOfHeld(held, delivery), purpose: 'handle', delays: group.retryDelays } as const;
+
+  async function noteChecked(key?: string, also: Write[] = []): Promise<Disposition> {
+    const change = (current?: Held): Held | undefined =>
+      current && isUnchecked(current) ? { ...current, key: key && clip(key, 256), keyChecked: true } : undefined;
+    const { result } = await stores.held.update(group.group, held.id, change, also);
+    return result === 'vetoed' ? { until: stores.clock.now() } : 'acknowledge';
+  }
+
+  const read = await withContents(invocation, job, async (contents) =>
+    'unreadable' in contents ? {} : { keyed: contents.route && keyedJob(group, job, contents) },
+  );
+  if ('outcome' in read) return read.outcome === 'dead-letter' ? noteChecked() : dispositionOf(read);
+  // It has no key, so it is nobody's copy. Its own run will make it a ticket.
+  if (!read.keyed) return noteChecked();
+
+  const { keyed } = read;
+  const now = stores.clock.now();
+  const found = await stores.table.get<Marker>(keyed.markerKey);
+  if (found?.state === 'done' && !isExpired(found, now)) {
+    if (found.message.id !== held.id) await settleTicket(invocation, found, held.id);
+    return noteChecked(keyed.key);
+  }
+  // A change of the marker would cost the run that is under way its commit.
+  const leasedUntil = found?.state === 'claimed' ? (untilOf(found) ?? now) : now;
+  if (leasedUntil > now) return { until: leasedUntil };
+  return noteChecked(keyed.key, [stores.table.swap(found, withParked(found, keyed, now))]);
+}
