@@ -39,6 +39,8 @@ export const METRICS = {
   OpenTickets: GAUGE,
   BreakerOpen: { ...GAUGE, fast: true },
   Paused: GAUGE,
+  /** How long the oldest message in an ordered group's lines has been parked, since the group last began to run. */
+  LineAge: { unit: 'Seconds', statistic: 'Maximum' },
 
   /** Receives that the broker answered, with messages or without. */
   BridgeHeartbeat: { ...COUNTER, fast: true },

@@ -58,7 +58,7 @@ export function createSupervisorHandler(
 
   function emitGauges(states: (GroupState | undefined)[]): Promise<unknown> {
     return Promise.all([
-      ...topology.groups.map(({ group }, at) => states[at] && emitGroupGauges(emit, stores.table, group, states[at])),
+      ...topology.groups.map((group, at) => states[at] && emitGroupGauges(emit, stores, group, states[at])),
       emitOpenTickets(emit, stores.table, OUTBOX_GROUP),
     ]);
   }

@@ -98,6 +98,32 @@ export async function newestOpenTicket(table: StateTable, group: string): Promis
   return newest.sort((a, b) => b.heldAt - a.heldAt)[0];
 }
 
+/** The first page usually has the answer, for the least that a query costs. The second bounds the cost of a search. */
+const LINE_PAGES = [4, 1_000];
+
+/** When the oldest message in any line was parked. It is missed behind more early messages than the pages hold. */
+export async function oldestInLine(table: StateTable, group: string): Promise<number | undefined> {
+  async function oldestIn(partition: string): Promise<number[]> {
+    let after: object | undefined;
+    for (const Limit of LINE_PAGES) {
+      const page = await table.query<IndexEntry>({
+        IndexName: 'byTime',
+        KeyConditionExpression: 'listPk = :pk',
+        values: { ':pk': partition },
+        Limit,
+        after,
+      });
+      const found = page.items.find(({ summary }) => summary.reason === 'behind');
+      if (found) return [found.summary.heldAt];
+      ({ after } = page);
+      if (!after) break;
+    }
+    return [];
+  }
+  const times = (await Promise.all(partitionsOf(group, 'parked').map(oldestIn))).flat();
+  return times.length > 0 ? Math.min(...times) : undefined;
+}
+
 const SEARCH_INDEXES = {
   key: { IndexName: 'byKey', KeyConditionExpression: 'keyPk = :pk' },
   messageId: { IndexName: 'byMessageId', KeyConditionExpression: 'messageIdPk = :pk' },
