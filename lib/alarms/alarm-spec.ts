@@ -13,6 +13,11 @@ export interface AlarmSpec {
   period?: Seconds;
   /** How long a breach is remembered, which bridges the gaps in a sparse signal and damps a flapping one. */
   linger?: Seconds;
+  /**
+   * For a signal that has something to say only at a delivery: the longest time between two deliveries of a message.
+   * The alarm's wait is then judged as two long periods, so that a minute without a delivery is no sign of health.
+   */
+  redelivery?: Seconds;
   /** For a gauge that a function reports: its silence says nothing, and must not announce a recovery. */
   reported?: boolean;
   /** It tells of an event, whose passing is no recovery. */

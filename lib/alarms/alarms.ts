@@ -1,3 +1,4 @@
+import type { Seconds } from '../core/duration.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
 import { type AlarmName, alarmRule, GROUP_ALARMS, STAGE_ALARMS } from '../topology/monitoring-settings.ts';
 import type { Topology } from '../topology/topology.ts';
@@ -7,6 +8,8 @@ import { stageAlarmSpecs } from './stage-alarms.ts';
 
 /** A wait this long needs no ten-second periods, and a gauge that comes once a minute could not fill them. */
 const SLOW_FROM = 120;
+/** Metrics from a log can be a minute late, and must not be missing from both halves of a wait. */
+const SHORTEST_HALF = 120;
 
 /** A stage's alarms. The stack deploys them, and the notifier looks up what to say about each. */
 export function alarmsOf(topology: Topology): Alarm[] {
@@ -30,9 +33,6 @@ function alarmFor(
   const rule = alarmRule(monitoring, kind, group?.group);
   const spec = rule && specFor(rule.over);
   if (!spec) return [];
-  const fast = spec.period && rule.for < (spec.reported ? 2 * spec.period : SLOW_FROM);
-  const period = (fast && spec.period) || 60;
-  const breaches = Math.ceil(rule.for / period);
   return [
     {
       ...spec,
@@ -40,13 +40,22 @@ function alarmFor(
       kind,
       group: group?.group,
       priority: rule.priority,
-      period,
-      breaches,
-      periods: breaches + Math.ceil((spec.linger ?? 0) / period),
+      ...timingOf(spec, rule.for),
       command: commandLine([...spec.next, '--stage', stage]),
       runbook: runbookEntry(monitoring, kind),
     },
   ];
+}
+
+function timingOf(spec: AlarmSpec, wait: Seconds): Pick<Alarm, 'period' | 'breaches' | 'periods'> {
+  if (spec.redelivery) {
+    const half = Math.max(SHORTEST_HALF, 60 * Math.ceil(wait / 2 / 60));
+    return { period: half, breaches: 2, periods: Math.max(2, Math.ceil((2 * spec.redelivery) / half)) };
+  }
+  const fast = spec.period && wait < (spec.reported ? 2 * spec.period : SLOW_FROM);
+  const period = (fast && spec.period) || 60;
+  const breaches = Math.ceil(wait / period);
+  return { period, breaches, periods: breaches + Math.ceil((spec.linger ?? 0) / period) };
 }
 
 export function runbookEntry({ runbookUrl = 'docs/monitoring.md' }: Topology['monitoring'], kind: AlarmName): string {

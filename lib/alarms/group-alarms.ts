@@ -5,12 +5,15 @@ import type { GroupAlarmName } from '../topology/monitoring-settings.ts';
 import type { Topology } from '../topology/topology.ts';
 import type { AlarmSpec } from './alarm-spec.ts';
 import { functionSeries, ownSeries, queueSeries, retryRate, type Series } from './series.ts';
+import { longestRedelivery, STANDSTILL_TITLE, standstill } from './standstill.ts';
 
-/** Each takes the level that the settings allow. */
+/** Each takes the level that the settings allow, and gives nothing if the group has no use for it. */
 export function groupAlarmSpecs(
   { prefix, bridge, drain }: Topology,
-  { group, queue, deadLetterQueue, mapping, function: { name: consumer } }: GroupTopology,
-): Record<GroupAlarmName, (over: number) => AlarmSpec> {
+  topology: GroupTopology,
+): Record<GroupAlarmName, (over: number) => AlarmSpec | undefined> {
+  const { group, queue, deadLetterQueue, mapping, ordered } = topology;
+  const consumer = topology.function.name;
   const own = (name: MetricName): Series => ownSeries(prefix, name, { group });
   const consuming = { evidence: { log: consumer }, next: ['status', group] };
   const tickets = { evidence: { tickets: group, log: consumer }, next: ['dlq', 'list', '--group', group] };
@@ -64,6 +67,24 @@ export function groupAlarmSpecs(
       linger: 120,
       reported: true,
     }),
+    standstill: () => ({
+      ...consuming,
+      title: STANDSTILL_TITLE,
+      signal: standstill(topology),
+      threshold: 0,
+      redelivery: longestRedelivery(topology),
+    }),
+    lineStuck: (over) => {
+      if (!ordered) return undefined;
+      return {
+        ...tickets,
+        title: `A message has waited in a line for over ${formatSeconds(over)}`,
+        signal: own('LineAge'),
+        threshold: over,
+        reported: true,
+        next: [...tickets.next, '--status', 'parked'],
+      };
+    },
     bridgeSilent: () => ({ ...bridging, title: 'Bridge silent', signal: own('BridgeHeartbeat'), period: 10 }),
     bridgeFailing: (threshold) => ({
       ...bridging,
@@ -85,7 +106,7 @@ export function groupAlarmSpecs(
     }),
     retention: (over) => ({
       ...consuming,
-      title: `Messages older than ${formatSeconds(over)}, which SQS deletes at ${formatSeconds(queue.retention)}`,
+      title: `Messages have been in the queue for over ${formatSeconds(over)}`,
       signal: queueSeries(queue.name, 'age'),
       threshold: over,
       linger: 240,

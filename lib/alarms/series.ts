@@ -6,6 +6,8 @@ export interface Series {
   metricName: string;
   dimensions: Record<string, string>;
   statistic: string;
+  /** Its dimension is the ID of the group's mapping, which the stack adds: a mapping has no name. */
+  ofMapping?: true;
 }
 
 const QUEUE_METRICS = {
@@ -33,6 +35,10 @@ export function functionSeries(
 ): Series {
   const statistic = metricName === 'ConcurrentExecutions' ? 'Maximum' : 'Sum';
   return { namespace: 'AWS/Lambda', metricName, dimensions: { FunctionName }, statistic };
+}
+
+export function mappingSeries(metricName: 'FailedInvokeEventCount' | 'DeletedEventCount'): Series {
+  return { namespace: 'AWS/Lambda', metricName, dimensions: {}, statistic: 'Sum', ofMapping: true };
 }
 
 /** A series, or CloudWatch metric math over several. */

@@ -1,5 +1,5 @@
 import { Duration, Stack, Tags } from 'aws-cdk-lib';
-import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { type EventSourceMapping, type Function as LambdaFunction, MetricType } from 'aws-cdk-lib/aws-lambda';
 import {
   type DeadLetterQueue,
   DeduplicationScope,
@@ -19,6 +19,7 @@ export class Group extends Construct {
   readonly queue: Queue;
   readonly deadLetterQueue: Queue;
   readonly function: LambdaFunction;
+  readonly mapping: EventSourceMapping;
 
   constructor(scope: Construct, group: GroupTopology, bundle: Bundle, context: FunctionContext) {
     // Prefixed, because CDK leaves the IDs "Default" and "Resource" out of logical IDs.
@@ -35,12 +36,14 @@ export class Group extends Construct {
       grants: groupGrants(Stack.of(this), group, this, context.storage),
     });
     const { batchSize, batchWindow, maxConcurrency } = group.mapping;
-    this.function.addEventSourceMapping('Mapping', {
+    this.mapping = this.function.addEventSourceMapping('Mapping', {
       eventSourceArn: this.queue.queueArn,
       batchSize,
       maxBatchingWindow: batchWindow > 0 ? Duration.seconds(batchWindow) : undefined,
       maxConcurrency,
       reportBatchItemFailures: true,
+      // For the standstill alarm: a function that never starts reports nothing itself.
+      metricsConfig: { metrics: [MetricType.EVENT_COUNT] },
     });
     Tags.of(this).add('splashdown:group', group.awsName);
   }

@@ -51,7 +51,8 @@ export class Splashdown extends Construct {
         bundle: stage.services.notifier,
         grants,
       });
-    this.monitoring = new Monitoring(this, 'Monitoring', { topology, createNotifier });
+    const mappingId = (group: string): string => this.group(group).mapping.eventSourceMappingId;
+    this.monitoring = new Monitoring(this, 'Monitoring', { topology, mappingId, createNotifier });
 
     for (const [resource, value] of Object.entries(storage.resources)) {
       new CfnOutput(this, resource, { value, exportName: exportName(topology.prefix, resource as keyof Resources) });

@@ -19,6 +19,8 @@ const groupAlarmsShape = {
   deadLetters: level(count),
   openTickets: level(count),
   breakerOpen: event,
+  standstill: event,
+  lineStuck: level(span),
   bridgeSilent: event,
   bridgeFailing: level(count),
   backlog: level(count),
@@ -104,6 +106,9 @@ const DEFAULTS: Record<AlarmName, WrittenAlarm> = {
   deadLetters: { priority: 1, for: '10s' },
   openTickets: { priority: 1 },
   breakerOpen: { priority: 1, for: '10s' },
+  // Each half holds a delivery of a lone message that backs off for five minutes.
+  standstill: { priority: 1, for: '12m' },
+  lineStuck: { over: '1h' },
   bridgeSilent: { priority: 1 },
   bridgeFailing: { priority: 1 },
   backlog: { over: 1_000, for: '5m' },

@@ -59,6 +59,30 @@ test('a dead letter and an open breaker alarm after ten seconds', () => {
   }
 });
 
+test("the standstill alarm reads the event counts of its group's own mapping", () => {
+  const { Metrics, ...alarm } = stage.alarms['standstill-points'];
+  expect(alarm).toMatchObject({ DatapointsToAlarm: 2, EvaluationPeriods: 2, TreatMissingData: 'notBreaching' });
+  expect(alarm.AlarmDescription).toMatch(/^P1 /);
+  const read = Metrics.flatMap(({ MetricStat }) => MetricStat ?? []);
+  expect(read.map(({ Period }) => Period)).toEqual(Array(10).fill(360));
+
+  const [{ Parameters }] = stage.all('AWS::CloudFormation::Stack');
+  const { Resources } = stage.template.toJSON();
+  const mappings = read
+    .filter(({ Metric }) => Metric.MetricName.endsWith('EventCount'))
+    .map(({ Metric }) =>
+      Metric.Dimensions.map(({ Name, Value }) => [Name, Resources[Parameters[Value.Ref].Ref].Properties]),
+    );
+  const mapping = { MetricsConfig: { Metrics: ['EventCount'] }, ScalingConfig: { MaximumConcurrency: 50 } };
+  expect(mappings).toMatchObject(Array(2).fill([['EventSourceMappingUUID', mapping]]));
+});
+
+test("the dashboard charts the store's troubles", () => {
+  const body = JSON.stringify(stage.all('AWS::CloudWatch::Dashboard')).replaceAll('\\', '');
+  for (const name of ['Waits', 'StoreFailures', 'Throttles', 'WriteConflicts'])
+    expect(body).toContain(`"Splashdown","${name}","Group","points"`);
+});
+
 test('a heartbeat that stops is an alarm, and a gauge that stops is no recovery', () => {
   for (const name of ['bridgeSilent-points', 'supervisorFailing', 'relaySilent']) {
     expect(stage.alarms[name]).toMatchObject({
@@ -112,12 +136,12 @@ test('each channel has a queue, and the notifier reads only its secrets, the tic
   ]);
 });
 
-test("30 groups stay within CloudFormation's and the dashboard's limits", () => {
+test("44 groups stay within CloudFormation's and the dashboard's limits", () => {
   const { template, all, alarms } = deployed(
-    Array.from({ length: 30 }, (_, at) => ({ group: `group${at}` })),
-    { channels },
+    Array.from({ length: 44 }, (_, at) => ({ group: `group${at}`, ordered: true })),
+    {},
   );
-  expect(Object.keys(alarms).length).toBeGreaterThan(450);
+  expect(Object.keys(alarms).length).toBeGreaterThan(44 * 17);
   expect(Object.keys(template.toJSON().Resources).length).toBeLessThanOrEqual(500);
   expect(JSON.stringify(template.toJSON(), null, 1).length).toBeLessThan(1_000_000);
   expect(JSON.stringify(all('AWS::CloudWatch::Dashboard')).match(/"(Splashdown|AWS\/\w+)\\"/g).length).toBeLessThan(

@@ -10,7 +10,7 @@ const channels = { ops: { type: 'slack', urlSecret: 'alerts/slack' } };
 
 function alarms(monitoring = {}, more = {}, groups = ['points', 'stock']) {
   const { topology } = topologyFor(
-    groups.map((group) => points({ group })),
+    groups.map((group) => points({ group, ordered: true })),
     { stage: { monitoring, ...more } },
   );
   return Object.fromEntries(alarmsOf(topology).map((alarm) => [alarm.name.replace('test-dev-', ''), alarm]));
@@ -71,4 +71,17 @@ test.each([
   [{ runbookUrl: 'https://example.com/page#top' }, 'no spaces or #'],
 ])('%j is refused', (settings, cause) => {
   expect(() => validate('splashdown.config.ts', monitoringSchema, settings)).toThrow(cause);
+});
+
+test('only an ordered group has an alarm on its lines', () => {
+  const { topology } = topologyFor([points(), points({ group: 'ledger', ordered: true })]);
+  expect(alarmsOf(topology).filter(({ kind }) => kind === 'lineStuck')).toMatchObject([
+    {
+      name: 'test-dev-lineStuck-ledger',
+      signal: { metricName: 'LineAge' },
+      threshold: 3_600,
+      reported: true,
+      command: 'splashdown dlq list --group ledger --status parked --stage dev',
+    },
+  ]);
 });

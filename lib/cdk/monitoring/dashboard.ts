@@ -31,6 +31,9 @@ export function addDashboard(
     expression: `100 * running${id} / ${mapping.maxConcurrency}`,
     using: { [`running${id}`]: functionSeries(name, 'ConcurrentExecutions') },
   }));
+  const lineAges = groups
+    .filter(({ ordered }) => ordered)
+    .map(({ group }) => line(ownSeries(prefix, 'LineAge', { group }), group));
   const heading = (markdown: string): TextWidget[] => [new TextWidget({ markdown, width: 24, height: 1 })];
 
   return new Dashboard(scope, 'Dashboard', {
@@ -67,6 +70,12 @@ export function addDashboard(
           ...[bridge, drain, supervisor, relay].map(({ name }) => line(functionSeries(name, 'Errors'), name)),
         ]),
       ],
+      [
+        chart('Waits, with no attempt spent', own('Waits')),
+        chart('Store failures (normal: 0)', own('StoreFailures')),
+        chart('Writes that DynamoDB throttled', own('Throttles')),
+        chart('Write conflicts', own('WriteConflicts')),
+      ],
       heading('## Queues'),
       [
         chart(
@@ -82,6 +91,7 @@ export function addDashboard(
           eachGroup(({ queue }) => queueSeries(queue.name, 'age')),
         ),
         chart('Breaker open', own('BreakerOpen')),
+        ...(lineAges.length > 0 ? [chart('Longest wait in a line, in seconds', lineAges)] : []),
       ],
       heading('## Bridge and outbox'),
       [

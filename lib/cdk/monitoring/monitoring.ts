@@ -11,9 +11,12 @@ import type { Grant } from '../grants.ts';
 import { addAlarm } from './add-alarm.ts';
 import { connectNotifier, notifierGrants } from './connect-notifier.ts';
 import { addDashboard } from './dashboard.ts';
+import { withMapping } from './metric.ts';
 
 export interface MonitoringProps {
   topology: Topology;
+  /** The ID of the mapping that calls a group's consumer. */
+  mappingId(group: string): string;
   /** Called only if the stage has channels. */
   createNotifier(grants: Grant[]): IFunction;
 }
@@ -24,7 +27,7 @@ export class Monitoring extends Construct {
   readonly topic: Topic;
   readonly dashboard: Dashboard;
 
-  constructor(scope: Construct, id: string, { topology, createNotifier }: MonitoringProps) {
+  constructor(scope: Construct, id: string, { topology, mappingId, createNotifier }: MonitoringProps) {
     super(scope, id);
     const { prefix, monitoring } = topology;
     // Not encrypted: CloudWatch cannot publish under the AWS-managed key, and an alarm holds no payload.
@@ -50,8 +53,10 @@ export class Monitoring extends Construct {
     for (const alarm of alarms.filter(({ group }) => group === undefined)) addAlarm(this, alarm, this.topic);
     for (const { group, awsName } of topology.groups) {
       const own = alarms.filter((alarm) => alarm.group === group);
-      const stack = own.length > 0 && new NestedStack(this, `Alarms-${awsName}`);
-      if (stack) for (const alarm of own) addAlarm(stack, alarm, this.topic);
+      if (own.length === 0) continue;
+      const stack = new NestedStack(this, `Alarms-${awsName}`);
+      for (const alarm of own)
+        addAlarm(stack, { ...alarm, signal: withMapping(alarm.signal, mappingId(group)) }, this.topic);
     }
   }
 }
