@@ -19,6 +19,15 @@ groups:
           command: splashdown status '{{ $labels.group }}'
           runbook: docs/monitoring.md#breakeropen
 
+      # This one follows CloudWatch's alarm, which reads metrics of the mapping that the exporter does not.
+      - alert: SplashdownStandstill
+        expr: splashdown_alarm_firing{alarm="standstill"} == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.group }} receives messages and finishes none"
+          command: splashdown status '{{ $labels.group }}'
+          runbook: docs/monitoring.md#standstill
+
       - alert: SplashdownBridgeSilent
         expr: splashdown_bridge_heartbeats_per_second == 0 unless splashdown_draining == 1
         labels: { severity: critical }
@@ -48,7 +57,7 @@ groups:
         expr: splashdown_oldest_message_seconds > 10 * 86400
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.group }} has messages that SQS will soon delete"
+          summary: "{{ $labels.group }} has had messages in its queue for over 10 days"
           command: splashdown status '{{ $labels.group }}'
           runbook: docs/monitoring.md#retention
 
@@ -92,6 +101,14 @@ groups:
           summary: "{{ $labels.group }} nears the in-flight limit of SQS"
           command: splashdown status '{{ $labels.group }}'
           runbook: docs/monitoring.md#inflight
+
+      - alert: SplashdownLineStuck
+        expr: splashdown_line_age_seconds > 3600
+        labels: { severity: warning }
+        annotations:
+          summary: "A message of {{ $labels.group }} has waited in a line for over an hour"
+          command: splashdown dlq list --group '{{ $labels.group }}' --status parked
+          runbook: docs/monitoring.md#linestuck
 
       - alert: SplashdownPaused
         expr: splashdown_paused == 1

@@ -43,13 +43,15 @@ function activityCells(
 /** `where` are the options that choose the stage. */
 export function findingText(
   { monitoring }: Topology,
-  { kind, group, title, since, error, key, next }: Finding,
+  { kind, group, title, since, cause, error, key, advice, next }: Finding,
   where: string[],
 ): string {
   const when = since === undefined ? '' : `, since ${new Date(since).toISOString()}`;
   const details = [
+    cause && `Likely cause: ${cause}`,
     error && `Error: ${error}`,
     key && `Sample key: ${key}`,
+    advice && `Next: ${advice}`,
     next && `Run: ${commandLine([...next, ...where])}`,
     `Runbook: ${runbookEntry(monitoring, kind)}`,
   ];

@@ -3,7 +3,7 @@ import { jsonReply } from '../../lib/local/aws/reply.ts';
 import type { Harness } from '../support/harness.ts';
 
 interface Recorded {
-  /** By `MetricName Stat`, for every group. */
+  /** By `MetricName Stat`, for every group. With `AWS/Lambda ` before it, for Lambda's metric of that name alone. */
   values?: Record<string, number>;
   firing?: string[];
 }
@@ -24,7 +24,9 @@ export function withCloudWatch(harness: Harness, { values = {}, firing = [] }: R
     if (action !== 'GetMetricData') return proceed();
     const MetricDataResults = input.MetricDataQueries.map(({ Id, MetricStat: { Metric, Stat } }) => ({
       Id,
-      Values: [values[`${Metric.MetricName} ${Stat}`] ?? []].flat(),
+      Values: [
+        values[`${Metric.Namespace} ${Metric.MetricName} ${Stat}`] ?? values[`${Metric.MetricName} ${Stat}`] ?? [],
+      ].flat(),
     }));
     return jsonReply({ MetricDataResults });
   });

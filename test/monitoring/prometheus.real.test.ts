@@ -24,10 +24,16 @@ test('the rules are valid, and each fires when it should', async () => {
 });
 
 test("Prometheus scrapes a stage, alerts on its dead letter, and answers the dashboard's queries", async () => {
-  const harness = await startHarness([points({ group: 'points|%' })]);
+  const harness = await startHarness([points({ group: 'points|%', ordered: true })]);
   await harness.send('PAID', 'unreadable');
   await harness.settle();
-  const values = { 'HandlerTime SampleCount': 600, 'HandlerTime p95': 40, 'Delay p95': 300, 'BridgeHeartbeat Sum': 20 };
+  const values = {
+    'HandlerTime SampleCount': 600,
+    'HandlerTime p95': 40,
+    'Delay p95': 300,
+    'BridgeHeartbeat Sum': 20,
+    'LineAge Maximum': 0,
+  };
   const stage = stageWithCloudWatch(harness, { values, firing: ['test-dev-supervisorFailing'] });
   const server = await startMetricsServer(stage, { port: 0, cloudWatch: true });
   onTestFinished(server.stop);

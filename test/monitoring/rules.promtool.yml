@@ -31,6 +31,11 @@ tests:
       - { series: 'splashdown_concurrency_limit{job="splashdown",group="well"}', values: 20x40 }
       - { series: 'splashdown_backlog_messages{job="splashdown",group="ill"}', values: 2000+10x40 }
       - { series: 'splashdown_backlog_messages{job="splashdown",group="well"}', values: 90000-1000x40 }
+      - { series: 'splashdown_alarm_firing{job="splashdown",alarm="standstill",group="ill"}', values: 1x40 }
+      - { series: 'splashdown_alarm_firing{job="splashdown",alarm="standstill",group="well"}', values: 0x40 }
+      - { series: 'splashdown_alarm_firing{job="splashdown",alarm="delay",group="well"}', values: 1x40 }
+      - { series: 'splashdown_line_age_seconds{job="splashdown",group="ill"}', values: 3601x40 }
+      - { series: 'splashdown_line_age_seconds{job="splashdown",group="well"}', values: 600x40 }
       - { series: 'splashdown_outbox_age_seconds{job="splashdown"}', values: 61x40 }
       - { series: 'splashdown_cloudwatch_up{job="splashdown"}', values: 0x40 }
       - { series: 'rocketmq_dlq_messages{job="rocketmq",group="java"}', values: 5x40 }
@@ -49,5 +54,7 @@ tests:
           - { labels: '{alertname="SplashdownBacklog",group="ill"}', value: 1 }
           - { labels: '{alertname="SplashdownInFlight",group="ill"}', value: 1 }
           - { labels: '{alertname="SplashdownPaused",group="ill"}', value: 1 }
+          - { labels: '{alertname="SplashdownStandstill",group="ill"}', value: 1 }
+          - { labels: '{alertname="SplashdownLineStuck",group="ill"}', value: 1 }
           - { labels: '{alertname="SplashdownOutboxStuck"}', value: 1 }
           - { labels: '{alertname="SplashdownBlind"}', value: 1 }

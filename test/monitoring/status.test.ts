@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { groupTable } from '../../lib/cli/status-text.ts';
+import { findingText, groupTable } from '../../lib/cli/status-text.ts';
 import { DependencyError } from '../../lib/core/errors.ts';
 import { findingsOf } from '../../lib/operations/status/findings.ts';
 import { startMetricsServer } from '../../lib/operations/status/metrics-server.ts';
@@ -94,4 +94,60 @@ test("a deployed stage's table has each group's recent activity", async () => {
   const [header, row] = table.split('\n').map((line) => line.split(/ {2,}/).slice(6));
   expect(header).toEqual(['HANDLED/S', 'RETRY RATE', 'DELAY P95', 'OLDEST', 'CONCURRENCY']);
   expect(row).toEqual(['5', '25%', '1.5s', '0s', '7 of 20']);
+});
+
+test("a scrape has the store's troubles, and the line of an ordered group alone", async () => {
+  const harness = await startHarness([points(), points({ group: 'ledger', ordered: true })]);
+  const values = {
+    'Waits Sum': 120,
+    'StoreFailures Sum': 240,
+    'Splashdown Throttles Sum': 360,
+    'WriteConflicts Sum': 480,
+    'LineAge Maximum': 75,
+  };
+  const lines = await (await serve(stageWithCloudWatch(harness, { values }))).scrape();
+  expect(lines).toEqual(
+    expect.arrayContaining([
+      'splashdown_waits_per_second{group="points"} 1',
+      'splashdown_store_failures_per_second{group="points"} 2',
+      'splashdown_throttles_per_second{group="points"} 3',
+      'splashdown_write_conflicts_per_second{group="points"} 4',
+    ]),
+  );
+  expect(lines.filter((line) => line.startsWith('splashdown_line_age'))).toEqual([
+    'splashdown_line_age_seconds{group="ledger"} 75',
+  ]);
+});
+
+async function printed(harness, recorded) {
+  const stage = stageWithCloudWatch(harness, recorded);
+  const findings = await findingsOf(stage, { ...(await readStored(stage)), cloudWatch: await readRecent(stage) });
+  return findings.map((finding) => findingText(stage.topology, finding, ['--stage', 'dev']));
+}
+
+test.each([
+  [{ 'StoreFailures Sum': 9, 'Errors Sum': 1 }, /cause: .*calls to DynamoDB.*\n {2}Next: .*permissions boundary/],
+  [{ 'Errors Sum': 9 }, /cause: The function crashes.*\n {2}Next: Read \/aws\/lambda\/test-dev-group-points/],
+  [{ 'AWS/Lambda Throttles Sum': 9 }, /cause: Lambda throttles.*\n {2}Next: Remove any reserved concurrency/],
+  [{ 'Splashdown Throttles Sum': 9 }, /cause: Lambda cannot invoke/],
+])('a standstill with %j is shown once, with its likely cause and the next step', async (values, cause) => {
+  const texts = await printed(await startHarness([points()]), { values, firing: ['test-dev-standstill-points'] });
+  expect(texts).toEqual([expect.stringMatching(cause)]);
+  expect(texts[0]).toContain('points: Receiving messages and finishing none, since 2026-');
+});
+
+test('a failing store is shown with its error before the alarm fires, unless messages get through', async () => {
+  const harness = await startHarness([points()]);
+  const values = { 'StoreFailures Sum': 5 };
+  expect(await printed(harness, { values })).toEqual([]);
+
+  await harness.send('PAID', { orderId: 'A' });
+  harness.faults.fail({ service: 'dynamodb' }, { name: 'AccessDeniedException', status: 400 });
+  await harness.settle();
+  const stage = { ...harness, faults: { aws: harness.stage.platform.aws } };
+  expect(await printed(stage, { values })).toEqual([
+    expect.stringMatching(/calls to DynamoDB.*\n {2}Error: AccessDenied/),
+  ]);
+  expect(await printed(stage, { values: { ...values, 'Handled Sum': 1 } })).toEqual([]);
+  expect(await printed(stage, { values: { ...values, 'Waits Sum': 50 } })).toEqual([]);
 });

@@ -19,10 +19,17 @@ export type Activity = Partial<Record<keyof ReturnType<typeof seriesOf>, number>
 export interface CloudWatchView {
   activity: Record<string, Activity>;
   firing: { alarm: Alarm; since: number }[];
+  /** For each group whose standstill alarm fires: how it failed, over the time that the alarm looks at. */
+  failures: Record<string, Failures>;
 }
 
+export type Failures = Partial<Record<keyof ReturnType<typeof failuresOf>, number>>;
+
+/** By group and field, each with what its value is divided by. */
+type Wanted = [group: string, fields: Record<string, [Series, number]>][];
+
 /** Each with what its value is divided by. */
-function seriesOf(stack: string, { group, queue, function: { name } }: GroupTopology) {
+function seriesOf(stack: string, { group, queue, ordered, function: { name } }: GroupTopology) {
   const rate = (metric: MetricName, statistic = 'Sum'): [Series, number] => [
     ownSeries(stack, metric, { group }, statistic),
     WINDOW_MS / SECOND_MS,
@@ -33,6 +40,10 @@ function seriesOf(stack: string, { group, queue, function: { name } }: GroupTopo
     handled: rate('Handled'),
     duplicates: rate('Duplicates'),
     retries: rate('Retries'),
+    waits: rate('Waits'),
+    storeFailures: rate('StoreFailures'),
+    throttles: rate('Throttles'),
+    writeConflicts: rate('WriteConflicts'),
     bridged: rate('Bridged'),
     heartbeats: rate('BridgeHeartbeat'),
     bridgeFailures: rate('BridgeFailures'),
@@ -40,6 +51,15 @@ function seriesOf(stack: string, { group, queue, function: { name } }: GroupTopo
     handlerTime: time('HandlerTime'),
     concurrency: [functionSeries(name, 'ConcurrentExecutions'), 1],
     oldest: [queueSeries(queue.name, 'age'), 1],
+    ...(ordered && { lineAge: [ownSeries(stack, 'LineAge', { group }), 1] }),
+  } satisfies Record<string, [Series, number]>;
+}
+
+function failuresOf({ prefix, group, function: { name } }: GroupTopology) {
+  return {
+    store: [ownSeries(prefix, 'StoreFailures', { group }), 1],
+    crashes: [functionSeries(name, 'Errors'), 1],
+    throttles: [functionSeries(name, 'Throttles'), 1],
   } satisfies Record<string, [Series, number]>;
 }
 
@@ -48,48 +68,57 @@ export async function readCloudWatch(
   { aws, clock }: Pick<Platform, 'aws' | 'clock'>,
 ): Promise<CloudWatchView> {
   const client = new CloudWatchClient(aws);
-  const [activity, firing] = await Promise.all([
-    readActivity(client, topology, clock.now()),
-    readFiring(client, topology),
-  ]).finally(() => client.destroy());
-  return { activity, firing };
+  const { prefix, groups } = topology;
+  const now = clock.now();
+  const end = now - (now % MINUTE_MS) - LAG_MS;
+  try {
+    const recent: Wanted = groups.map((group) => [group.group, seriesOf(prefix, group)]);
+    const [activity, firing] = await Promise.all([
+      readValues(client, recent, WINDOW_MS, end),
+      readFiring(client, topology),
+    ]);
+    // The last two minutes of a quiet group may hold no delivery.
+    const standstills = firing.map(({ alarm }) => alarm).filter(({ kind }) => kind === 'standstill');
+    const failing: Wanted = groups
+      .filter(({ group }) => standstills.some((alarm) => alarm.group === group))
+      .map((group) => [group.group, failuresOf(group)]);
+    const span = Math.max(0, ...standstills.map(({ period, periods }) => period * periods * SECOND_MS));
+    return { activity, firing, failures: await readValues(client, failing, span, end) };
+  } finally {
+    client.destroy();
+  }
 }
 
-async function readActivity(
+async function readValues(
   client: CloudWatchClient,
-  { prefix, groups }: Topology,
-  now: number,
-): Promise<CloudWatchView['activity']> {
-  const end = now - (now % MINUTE_MS) - LAG_MS;
-  const wanted = groups.flatMap((group) =>
-    Object.entries(seriesOf(prefix, group)).map(([field, [series, divisor]]) => ({
-      group: group.group,
-      field,
-      series,
-      divisor,
-    })),
+  groups: Wanted,
+  windowMs: number,
+  end: number,
+): Promise<Record<string, Record<string, number>>> {
+  const wanted = groups.flatMap(([group, fields]) =>
+    Object.entries(fields).map(([field, [series, divisor]]) => ({ group, field, series, divisor })),
   );
   const queries = wanted.map(({ series: { namespace, metricName, dimensions, statistic } }, at) => {
     const Dimensions = Object.entries(dimensions).map(([Name, Value]) => ({ Name, Value }));
     const Metric = { Namespace: namespace, MetricName: metricName, Dimensions };
-    return { Id: `m${at}`, MetricStat: { Metric, Period: WINDOW_MS / SECOND_MS, Stat: statistic } };
+    return { Id: `m${at}`, MetricStat: { Metric, Period: windowMs / SECOND_MS, Stat: statistic } };
   });
 
   const values = new Map<string | undefined, number | undefined>();
   for (let from = 0; from < queries.length; from += QUERIES_A_CALL) {
     const MetricDataQueries = queries.slice(from, from + QUERIES_A_CALL);
-    const input = { MetricDataQueries, StartTime: new Date(end - WINDOW_MS), EndTime: new Date(end) };
+    const input = { MetricDataQueries, StartTime: new Date(end - windowMs), EndTime: new Date(end) };
     for await (const { MetricDataResults = [] } of paginateGetMetricData({ client }, input)) {
       for (const { Id, Values } of MetricDataResults) values.set(Id, values.get(Id) ?? Values?.[0]);
     }
   }
 
-  const activity: CloudWatchView['activity'] = Object.fromEntries(groups.map(({ group }) => [group, {}]));
+  const found = Object.fromEntries(groups.map(([group]) => [group, {}]));
   for (const [at, { group, field, divisor }] of wanted.entries()) {
     const value = values.get(`m${at}`);
-    if (value !== undefined) activity[group] = { ...activity[group], [field]: value / divisor };
+    if (value !== undefined) found[group] = { ...found[group], [field]: value / divisor };
   }
-  return activity;
+  return found;
 }
 
 async function readFiring(client: CloudWatchClient, topology: Topology): Promise<CloudWatchView['firing']> {

@@ -67,6 +67,14 @@ export function exposition(topology: Topology, snapshot: Snapshot): string {
     gauge('splashdown_handled_per_second', 'Messages that were committed.', recent('handled', 0)),
     gauge('splashdown_duplicates_per_second', 'Copies of keys that were handled before.', recent('duplicates', 0)),
     gauge('splashdown_retries_per_second', 'Attempts that failed and will be retried.', recent('retries', 0)),
+    gauge('splashdown_waits_per_second', 'Deliveries that ended in a wait, with no attempt spent.', recent('waits', 0)),
+    gauge(
+      'splashdown_store_failures_per_second',
+      'Deliveries sent back because DynamoDB, S3 or SQS failed.',
+      recent('storeFailures', 0),
+    ),
+    gauge('splashdown_throttles_per_second', 'Writes that DynamoDB throttled.', recent('throttles', 0)),
+    gauge('splashdown_write_conflicts_per_second', 'Writes that met another transaction.', recent('writeConflicts', 0)),
     gauge(
       'splashdown_delay_p95_seconds',
       'From birth, or from when it was due, to the first attempt.',
@@ -75,6 +83,7 @@ export function exposition(topology: Topology, snapshot: Snapshot): string {
     gauge('splashdown_handler_p95_seconds', 'One run of the handler, with its commit.', recent('handlerTime')),
     gauge('splashdown_concurrency', 'The most invocations that ran at once.', recent('concurrency', 0)),
     gauge('splashdown_oldest_message_seconds', 'Age of the oldest message in the queue.', recent('oldest', 0)),
+    gauge('splashdown_line_age_seconds', 'The longest wait in a line of a running ordered group.', recent('lineAge')),
     gauge('splashdown_bridged_per_second', 'Messages moved from the broker to the queue.', recent('bridged', 0)),
     gauge('splashdown_bridge_heartbeats_per_second', 'Receives that the broker answered.', recent('heartbeats', 0)),
     gauge('splashdown_bridge_failures_per_second', 'Calls of the bridge that failed.', recent('bridgeFailures', 0)),

@@ -1,3 +1,4 @@
+import { STANDSTILL_TITLE } from '../../alarms/standstill.ts';
 import { formatSeconds } from '../../core/duration.ts';
 import { createEvidenceFinder, type Evidence, SEARCHES } from '../../lambda/notifier/evidence.ts';
 import { type AlarmName, alarmRule } from '../../topology/monitoring-settings.ts';
@@ -5,9 +6,10 @@ import type { GroupOverview } from '../results.ts';
 import type { Stage } from '../stage.ts';
 import { ownerNamed } from '../ticket-owner.ts';
 import { deadLettersOf, type Snapshot, viewOf } from './snapshot.ts';
+import { type Diagnosis, diagnose, storeIsFailing } from './standstill.ts';
 
 /** Something that needs a person. */
-export interface Finding extends Evidence {
+export interface Finding extends Evidence, Partial<Diagnosis> {
   kind: AlarmName;
   group?: string;
   title: string;
@@ -20,10 +22,22 @@ export interface Finding extends Evidence {
 export async function findingsOf(stage: Stage, snapshot: Snapshot): Promise<Finding[]> {
   const findEvidence = createEvidenceFinder(stage.platform, stage.stores.log);
   const now = stage.stores.clock.now();
+  const view = viewOf(snapshot);
+  let searches = 0;
+
+  async function standstillOf(row: GroupOverview): Promise<Finding[]> {
+    const { group } = row;
+    const consumer = stage.topology.groups.find((topology) => topology.group === group)?.function.name;
+    const firing = view?.firing.find(({ alarm }) => alarm.kind === 'standstill' && alarm.group === group);
+    if (!consumer || !(firing || storeIsFailing(row, view?.activity[group]))) return [];
+    const diagnosis = diagnose(consumer, view?.failures[group] ?? { store: view?.activity[group]?.storeFailures });
+    const evidence = searches++ < SEARCHES ? await findEvidence({ group, evidence: { log: consumer } }, now) : {};
+    return [{ kind: 'standstill', group, title: STANDSTILL_TITLE, since: firing?.since, ...diagnosis, ...evidence }];
+  }
 
   async function ofGroup(row: GroupOverview): Promise<Finding[]> {
     const { group, state, since, reason, by } = row;
-    const found: Finding[] = [];
+    const found = await standstillOf(row);
     if (state === 'breaker-open')
       found.push({ kind: 'breakerOpen', group, title: 'Breaker open', since, error: reason });
     if (state === 'paused')
@@ -45,7 +59,7 @@ export async function findingsOf(stage: Stage, snapshot: Snapshot): Promise<Find
   }
 
   const shown = new Set(snapshot.groups.map(({ group }) => group));
-  const alarms = (viewOf(snapshot)?.firing ?? []).filter(
+  const alarms = (view?.firing ?? []).filter(
     ({ alarm: { kind, group } }) =>
       (group === undefined || shown.has(group)) &&
       !stored.some((found) => found.kind === kind && (group ?? found.group) === found.group),
