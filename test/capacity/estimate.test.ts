@@ -79,3 +79,15 @@ test('whatever the load, a stage accepts the settings', () => {
     examples: [[{ peak: 15_000, handlerMs: 50, writes: 1 }], [{ peak: 1, handlerMs: 0, writes: 0 }]],
   });
 });
+
+test("an ordered group also pays for its line's metric, alarm and reads", () => {
+  const costsOf = (ordered: boolean) => {
+    const { costs } = estimate(topologyFor([points({ ordered })]).topology, EXAMPLE, true);
+    return Object.fromEntries(costs.map(({ item, quantity }) => [item, quantity]));
+  };
+  const [plain, ordered] = [costsOf(false), costsOf(true)];
+  expect(ordered.Metrics - plain.Metrics).toBe(1);
+  expect(ordered['Alarms and dashboard'] - plain['Alarms and dashboard']).toBe(1);
+  // Eight partitions at half a unit, in each of a month's 43,800 minutes.
+  expect(ordered['State table reads'] - plain['State table reads']).toBeCloseTo(4 * 43_800);
+});

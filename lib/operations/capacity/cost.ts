@@ -25,6 +25,10 @@ const SQS_CHUNK_BYTES = 64 * 1_024;
 const IDLE_POLLS = 2 * POLLERS * 3 * MONTH_MINUTES;
 /** The supervisor reads a group's state, and counts its open and its replaying tickets. */
 const SUPERVISOR_READS = (1 + 2 * SHARDS * 0.5) * MONTH_MINUTES;
+/** In an ordered group it also looks for the oldest message in a line. */
+const LINE_READS = SHARDS * 0.5 * MONTH_MINUTES;
+/** What Lambda reports for an SQS mapping that has its event counts switched on. */
+const MAPPING_METRICS = 5;
 
 export function monthlyCost(
   topology: Topology,
@@ -64,7 +68,7 @@ export function monthlyCost(
     ),
     line('Logs', total('logGb'), 'GB', PRICES.logGb),
     // At most: a metric is billed only for the hours in which it has a value.
-    line('Metrics', groups.length * Object.keys(METRICS).length, 'series', PRICES.metricMonth),
+    line('Metrics', total('series'), 'series', PRICES.metricMonth),
     {
       item: 'Alarms and dashboard',
       quantity: alarms.length,
@@ -83,7 +87,8 @@ type GroupMonth = Record<
   | 'businessWrites'
   | 'reads'
   | 'markerGb'
-  | 'logGb',
+  | 'logGb'
+  | 'series',
   number
 >;
 
@@ -107,8 +112,9 @@ function monthOf(group: GroupTopology, workload: Workload): GroupMonth {
     fifoRequests: group.queue.fifo ? requests : 0,
     stateWrites: messages * (usage.stateWrites + usage.indexWrites),
     businessWrites: messages * usage.businessWrites,
-    reads: messages * usage.reads + SUPERVISOR_READS,
+    reads: messages * usage.reads + SUPERVISOR_READS + (group.ordered ? LINE_READS : 0),
     markerGb: (rate * group.markerRetention * BYTES.marker) / GB,
     logGb: (logLines * BYTES.logLine + invocations * BYTES.invocationLog) / GB,
+    series: Object.keys(METRICS).filter((name) => group.ordered || name !== 'LineAge').length + MAPPING_METRICS,
   };
 }
