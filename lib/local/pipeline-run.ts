@@ -2,6 +2,7 @@ import { DAY_MS, MINUTE_MS, SECOND_MS } from '../core/duration.ts';
 import { gateState } from '../core/gate.ts';
 import { SHARDS } from '../store/due.ts';
 import { shelfPartition } from '../store/outbox/outbox-row.ts';
+import type { GroupTopology } from '../topology/group-topology.ts';
 import type { Pipeline } from './pipeline.ts';
 import { readDue } from './pipeline-contents.ts';
 import type { VirtualClock } from './virtual-clock.ts';
@@ -10,6 +11,8 @@ const UNSENT = Array.from({ length: SHARDS }, (_, shard) => shelfPartition('unse
 const NEVER = Number.POSITIVE_INFINITY;
 /** Longer than the ramp after a resume. */
 const RAMP_MS = 6 * MINUTE_MS;
+/** Short enough that the supervisor does not forget its latest probes. */
+const LONGEST_SKIP_MS = 8 * MINUTE_MS;
 /** Deployed, it is a minute. Someone at a terminal wants a pause to show sooner. */
 const REAL_TIME_SCHEDULE_MS = 5 * SECOND_MS;
 
@@ -57,15 +60,23 @@ export async function runUntilIdle(pipeline: Pipeline, clock: VirtualClock, limi
   let scheduleWorks = await runSchedules(pipeline);
   for (;;) {
     await lambda.settle();
-    const { queued, recovering, sweepAt } = await workLeft(pipeline);
+    const { queued, recovering, probed, sweepAt } = await workLeft(pipeline);
     if (!queued && sweepAt === undefined) return true;
     const deliveryAt = lambda.nextDeliveryAt() ?? NEVER;
     const watchful = recovering || !scheduleWorks || (queued && deliveryAt === NEVER);
     const scheduleAt = minuteAfter(watchful ? clock.now() : Math.max(clock.now(), (sweepAt ?? NEVER) - 1));
     if (Math.min(deliveryAt, scheduleAt) > end) return false;
     clock.advanceTo(Math.min(deliveryAt, scheduleAt));
+    if (probed && deliveryAt === NEVER) skipEmptyProbes(pipeline, clock, probed, Math.min(sweepAt ?? NEVER, end));
     if (scheduleAt <= deliveryAt) scheduleWorks = await runSchedules(pipeline);
   }
+}
+
+/** A breaker can stay open for a day, and in most of its minutes the probes would find the queue empty. */
+function skipEmptyProbes({ embedded }: Pipeline, clock: VirtualClock, groups: GroupTopology[], until: number): void {
+  const last = Math.min(until, clock.now() + LONGEST_SKIP_MS) - MINUTE_MS;
+  while (clock.now() <= last && groups.every(({ queue }) => embedded.depth(queue.name).visible === 0))
+    clock.advanceTo(clock.now() + MINUTE_MS);
 }
 
 export async function isIdle(pipeline: Pipeline): Promise<boolean> {
@@ -77,6 +88,8 @@ interface WorkLeft {
   queued: boolean;
   /** A breaker is open, or a group is ramping up. */
   recovering: boolean;
+  /** The groups whose breakers are open, if probes are all that the supervisor has to do. */
+  probed?: GroupTopology[];
   /** When the sweep next has something to do that can change anything. */
   sweepAt?: number;
 }
@@ -98,7 +111,12 @@ async function workLeft({ embedded, stage }: Pipeline): Promise<WorkLeft> {
     }),
   );
   const tasks = due.filter((_, at) => isWork[at]);
+  const open = topology.groups.filter((_, at) => states[at]?.breaker);
+  const settled = states.every(({ breaker, probes, resumedAt = 0 }) =>
+    breaker ? (probes?.at ?? 0) > breaker.at : now - resumedAt >= RAMP_MS,
+  );
   return {
+    probed: settled && open.length > 0 ? open : undefined,
     queued: queues.map(({ name }) => embedded.depth(name)).some(({ visible, hidden }) => visible + hidden > 0),
     recovering: states.some(({ breaker, resumedAt = 0 }) => breaker || now - resumedAt < RAMP_MS),
     sweepAt: tasks.length > 0 ? Math.min(...tasks.map(({ dueAt }) => dueAt)) : undefined,

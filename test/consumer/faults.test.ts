@@ -77,12 +77,13 @@ test('receives without an invocation spend no attempt, though SQS redrives the m
   expect([await totalPoints(shop), await shop.held()]).toEqual([10, []]);
 });
 
-test('a message that never reaches its function ends as a ticket', async () => {
-  const shop = await startHarness([points({ retry: { max: 0 } })]);
+test('a message that never reaches its function ends as a ticket, but only after three days', async () => {
+  const shop = await startHarness([points({ timeout: '15m', retry: { max: 0 } })]);
   throttle(shop, Number.POSITIVE_INFINITY);
   await shop.send('PAID', A1);
   await shop.runUntilIdle();
   expect(await shop.tickets()).toMatchObject([{ failure: { reason: 'undeliverable' } }]);
+  expect((shop.clock.now() - START) / 3_600_000).toBe(72);
 });
 
 test('an ordered message that SQS redrives before any invocation is not overtaken once it is drained', async () => {

@@ -173,6 +173,7 @@ test('a message that middleware kept from its handler is not compensated', async
   const middleware = { message: [{ before: ({ event }) => event.payload }] };
   const shop = await startOperator([points({ middleware, retry: { max: 0 } }, undefined, () => {})]);
   await shop.order(1);
+  await shop.runUntilIdle();
   expect((await shop.tickets()).map(({ compensation }) => compensation)).toEqual([undefined]);
 });
 

@@ -42,7 +42,10 @@ test('successors park behind a ticket with their whole budget', async () => {
   await shop.runUntilIdle();
   expect(await shop.journals()).toEqual({ B: 'B1' });
   expect((await shop.held()).map(({ status }) => status).sort()).toEqual(['open', 'parked', 'parked']);
-  expect((await shop.markers()).map(({ key }) => key).sort()).toEqual(['A1', 'B1']);
+  expect((await shop.markers()).flatMap(({ key, attempts }) => (attempts.length > 0 ? key : [])).sort()).toEqual([
+    'A1',
+    'B1',
+  ]);
 });
 
 test('a ticket is not overtaken while the transaction that puts it in line is only half visible', async () => {
@@ -140,11 +143,11 @@ test('a message whose schema kills the process is not overtaken either', async (
   });
   const options = { group: 'journal', topic: 'STEPS', ordered: true, batchSize: 1, timeout: '5s', retry: { max: 2 } };
   const shop = await startHarness([consumer(options).on('STEP', Step, { key: ({ step }) => step, handle() {} })]);
-  // The drain is slow to put it in line.
-  shop.faults.fail({ when: (input) => JSON.stringify(input).includes('"redriven"') });
   for (const step of ['A1', 'A2']) await shop.send('STEP', { step }, { messageGroup: 'A' });
-  await shop.runFor('1h');
-  expect([await shop.markers(), await shop.held()]).toMatchObject([[], [{ status: 'parked' }]]);
+  await shop.runUntilIdle();
+  const statuses = (await shop.held()).map(({ envelope, status }) => `${envelope.body.text} ${status}`);
+  expect(statuses.sort()).toEqual(['{"step":"A1"} open', '{"step":"A2"} parked']);
+  expect(shop.events.filter(({ outcome }) => outcome === 'handled')).toEqual([]);
 });
 
 test('a key leaves no gate behind', async () => {

@@ -101,7 +101,7 @@ test('a new message for a dead-lettered key has a fresh budget, and its commit r
   let failures = 3;
   const shop = await startHarness([points({ retry: { max: 1 } }, () => failures-- > 0 && fail())]);
   await shop.send('PAID', A1);
-  await shop.runFor('1m');
+  await shop.runFor('2m');
   expect(await shop.tickets()).toHaveLength(1);
   await shop.send('PAID', A1);
   await shop.runUntilIdle();

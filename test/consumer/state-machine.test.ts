@@ -94,6 +94,20 @@ test('the wait of an early move starts anew after an outage, which held up the m
   expect([await shop.order(), await shop.tickets()]).toMatchObject([{ status: 'paid' }, []]);
 });
 
+test('the wait of an early move starts anew after an outage of DynamoDB', async () => {
+  const shop = await start();
+  await shop.oneByOne('paid');
+  const outage = shop.faults.fail({ service: 'dynamodb' }, { name: 'Unavailable' });
+  await shop.runFor('2m');
+  shop.clock.advanceTo(shop.clock.now() + 7 * 3_600_000);
+  outage.clear();
+  await shop.runFor('10m');
+  expect(await shop.held()).toMatchObject([{ status: 'parked' }]);
+  await shop.oneByOne('created');
+  await shop.runUntilIdle();
+  expect([await shop.order(), await shop.held()]).toMatchObject([{ status: 'paid' }, [{ status: 'released' }]]);
+});
+
 test('after a pause an early move gets its whole wait again, and no more', async () => {
   const shop = await start();
   await shop.oneByOne('paid');

@@ -60,6 +60,7 @@ describe.each(['claim', 'commit'])('in %s mode', (idempotency) => {
 test('a call of db that fails with nobody to see it fails only its own message', async () => {
   const shop = await start(({ orderId }, context) => void read(context, orderId === 'A2' ? 7 : 'tea'));
   await shop.order(3);
+  await shop.runUntilIdle();
   expect(await shop.tickets()).toMatchObject([{ key: 'A2', failure: { error: { name: 'ValidationException' } } }]);
 });
 
@@ -85,6 +86,7 @@ test('a failure on a shared connection belongs to the message that made the call
   });
   await shop.order(1);
   await shop.order(2);
+  await shop.runUntilIdle();
   expect(await shop.tickets()).toMatchObject([{ key: 'A2', failure: { reason: 'exhausted' } }]);
 });
 

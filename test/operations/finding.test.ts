@@ -143,7 +143,7 @@ test('show has the body, the attempts, and the messages parked behind an ordered
 
 test('trace tells a key’s story in every group, each thing once', async () => {
   let fixed = false;
-  const flaky = points({ retry: { delays: ['10s'] } }, () => fixed || fail('Timeout'));
+  const flaky = points({ retry: { delays: ['10s'] }, breaker: false }, () => fixed || fail('Timeout'));
   const { operations, order, runFor, clock, settle } = await startOperator([flaky, points({ group: 'stock' })]);
   await order(1);
   expect((await operations.trace('A1')).filter(({ group }) => group === 'points').at(-1)).toMatchObject({

@@ -67,26 +67,40 @@ test('instances share the breaker, though each sees too few failures', async () 
   expect(await shop.status()).toBe('breaker-open');
 });
 
-test('a quiet group of poison messages tickets them all, and runs on', async () => {
-  const shop = await start({ retry: { max: 3 } }, ({ orderId }) => orderId < 25 && fail());
-  await shop.traffic(25);
-  await shop.runUntilIdle();
-  expect((await shop.tickets()).length).toBe(25);
+test('it opens when a burst is spread over many instances at once', async () => {
+  const shop = await start({}, () => fail());
+  for (let n = 0; n < 200; n++) await shop.send('PAID', { orderId: `${n}` });
+  await shop.settle();
+  expect(await shop.status()).toBe('breaker-open');
+});
+
+test('it opens when a success makes the twentieth run', async () => {
+  const shop = await start({}, ({ orderId }) => orderId < 19 && fail());
+  await shop.traffic(19);
   await shop.traffic(1);
+  expect(await shop.status()).toBe('breaker-open');
+});
+
+test('it stays open over poison messages, until an operator says by a resume that they are at fault', async () => {
+  const shop = await start({ retry: { max: 1 } }, ({ orderId }) => orderId < 20 && fail());
+  await shop.traffic(20);
+  await shop.runFor('15m');
+  expect([await shop.status(), await shop.tickets()]).toEqual(['breaker-open', []]);
+  await shop.stores.groupStates.update('points', (state) => resume(state, shop.clock.now()));
   await shop.runUntilIdle();
-  expect([await shop.status(), await totalPoints(shop)]).toEqual(['running', 10]);
+  expect([await shop.status(), (await shop.tickets()).length]).toEqual(['running', 20]);
 });
 
 test("probes go on after they have used up the receives of an ordered group's only message", async () => {
   const calls = [];
-  const shop = await start({ ordered: true, batchSize: 1 }, (_, { now }) => {
+  const shop = await start({ ordered: true, batchSize: 1, retry: { max: 0 } }, (_, { now }) => {
     calls.push(now());
     throw new DependencyError('down');
   });
   await shop.traffic(1);
-  await shop.runFor('70m');
+  await shop.runFor('40m');
   const gaps = calls.map((at, n) => (calls[n + 1] ?? shop.clock.now()) - at);
-  expect(Math.max(...gaps)).toBeLessThanOrEqual(7 * 60_000);
+  expect(Math.max(...gaps)).toBeLessThanOrEqual(16 * 60_000);
   expect(await shop.held()).toMatchObject([{ status: 'parked', redriven: true }]);
 });
 

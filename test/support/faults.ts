@@ -23,6 +23,8 @@ export interface Fault {
 export interface Faults {
   /** The back end, with the faults. */
   aws: AwsClientConfig;
+  /** How many requests it has had. */
+  calls(): number;
   /** Answers with an error, and has no effect. By default a 500, which the SDK retries; it does not retry a 400. */
   fail(match: Match, error?: { name: string; status?: number; message?: string }): Fault;
   /** The call takes effect, and then the connection breaks. */
@@ -56,6 +58,7 @@ const THROTTLES: Record<string, [name: string, status: number]> = {
 
 export function withFaults(aws: AwsClientConfig): Faults {
   const active = new Set<ActiveFault>();
+  let calls = 0;
 
   function add(match: Match, interceptor: Interceptor): Fault {
     let hits = 0;
@@ -77,10 +80,12 @@ export function withFaults(aws: AwsClientConfig): Faults {
 
   return {
     aws: intercept(aws, (call, proceed) => {
+      calls++;
       const fault = [...active].find(({ match }) => matches(match, call));
       return fault ? fault.interceptor(call, proceed) : proceed();
     }),
     add,
+    calls: () => calls,
     clear: () => active.clear(),
     fail: (match, { name, status = 400, message } = { name: 'InternalServerError', status: 500 }) =>
       add(match, (call) => refusal(call, name, status, message)),

@@ -65,6 +65,7 @@ export async function startHarness(consumers: Consumer[], options: HarnessOption
     clock,
     /** They hit the functions' calls, and not the test's own. */
     faults,
+    calls: faults.calls,
     events,
     metrics,
     logs: () => lines.map((line) => JSON.parse(line)),

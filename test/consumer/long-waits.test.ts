@@ -1,0 +1,147 @@
+import { expect, test } from 'vitest';
+import { DAY_MS } from '../../lib/core/duration.ts';
+import { PermanentError, RetryLater } from '../../lib/index.ts';
+import { START } from '../support/harness.ts';
+import { startJobs } from '../support/outages.ts';
+
+const ids = (count) => Array.from({ length: count }, (_, n) => `m${n}`);
+
+/** A group whose handler refuses the IDs in `broken`. */
+async function startBroken(broken, options = {}) {
+  const jobs = await startJobs({ ordered: true, ...options }, ({ id }) => {
+    if (broken.includes(id)) throw new PermanentError('a bug');
+  });
+  async function mend(id) {
+    broken.splice(broken.indexOf(id), 1);
+    const replay = await jobs.operations.createReplay({ selection: { filter: { group: 'jobs' } }, confirmed: true });
+    await jobs.operations.runReplay(replay.id, { waitSeconds: 0 });
+    await jobs.runUntilIdle();
+  }
+  return { ...jobs, mend };
+}
+
+test('a message whose handler keeps asking for later outlasts SQS, and has all its attempts', async () => {
+  const jobs = await startJobs({ retry: { max: 40 } }, (_, { attempt }) => {
+    if (attempt <= 40) throw new RetryLater('11h');
+  });
+  await jobs.send({ id: 'A', padding: 'x'.repeat(200_000) });
+  await jobs.runFor('1s');
+  for (let run = 0; run < 42; run++) {
+    jobs.clock.advanceTo(jobs.clock.now() + 11 * 3_600_000);
+    await jobs.runFor('1m');
+  }
+  expect(await jobs.done()).toEqual(['A']);
+  expect(await jobs.held()).toMatchObject([
+    { status: 'released', envelope: { body: { s3: expect.stringMatching(/^held\//) } } },
+  ]);
+});
+
+test.each([false, true])('a pause of six weeks loses and repeats nothing (ordered: %s)', async (ordered) => {
+  const jobs = await startJobs({ ordered });
+  await jobs.send({ id: 'm0', line: 'k' });
+  await jobs.runFor('1m');
+  await jobs.operations.pause('jobs');
+  await jobs.runFor('2m');
+  await jobs.sendMany(5, () => ({ line: 'k' }));
+  for (let day = 1; day <= 42; day++) {
+    jobs.clock.advanceTo(jobs.clock.now() + DAY_MS);
+    await jobs.runFor('1m');
+    if (day === 9) expect(await jobs.held()).toEqual([]);
+  }
+  expect(await jobs.done()).toEqual(['m0']);
+  await jobs.operations.resume('jobs');
+  await jobs.runUntilIdle();
+  const done = await jobs.done();
+  expect(ordered ? done : done.toSorted()).toEqual(ids(5));
+});
+
+test('a short run between two pauses does not start the count of days anew', async () => {
+  const jobs = await startJobs();
+  await jobs.operations.pause('jobs');
+  await jobs.runFor('2m');
+  await jobs.sendMany(1);
+  for (let day = 1; day <= 18; day++) {
+    jobs.clock.advanceTo(jobs.clock.now() + DAY_MS);
+    await jobs.runFor('1m');
+    if (day !== 9) continue;
+    await jobs.operations.resume('jobs');
+    await jobs.operations.pause('jobs');
+  }
+  await jobs.operations.resume('jobs');
+  await jobs.runUntilIdle();
+  expect(await jobs.done()).toEqual(['m0']);
+});
+
+test('a backlog that is about to expire is parked first, and then handled in order', async () => {
+  const jobs = await startJobs({ ordered: true });
+  await jobs.sendMany(3, () => ({ line: 'k' }));
+  jobs.clock.advanceTo(START + 13 * DAY_MS);
+  await jobs.settle();
+  expect((await jobs.held()).map(({ status }) => status)).toEqual(['parked', 'parked', 'parked']);
+  await jobs.runUntilIdle();
+  expect(await jobs.done()).toEqual(ids(3));
+});
+
+test.each([
+  ['was done before the copy was parked', 'ABAC', ['B']],
+  ['is done while the copy stays parked', 'ABCB', ['A', 'C']],
+])('a parked copy outlasts the marker of a key that %s', async (_, sent, broken) => {
+  const jobs = await startBroken([...broken]);
+  for (const id of sent) await jobs.send({ id, line: 'k' });
+  await jobs.runUntilIdle();
+  for (const id of broken) {
+    jobs.clock.advanceTo(jobs.clock.now() + 31 * DAY_MS);
+    await jobs.mend(id);
+  }
+  expect((await jobs.done()).join('')).toBe('ABC');
+  expect((await jobs.markers()).filter(({ expiresAt }) => !expiresAt)).toEqual([]);
+});
+
+test.each([
+  ['between two that are parked', [0, 100, 50, 200]],
+  ['just after the one that fails', [100, 50, 60, 200]],
+])("a line keeps the queue's order when the broker's clock steps back %s", async (_, times) => {
+  const jobs = await startBroken(['A']);
+  for (const [at, id] of [...'ABCD'].entries()) await jobs.send({ id, line: 'k' }, { storedAt: START + times[at] });
+  await jobs.runUntilIdle();
+  await jobs.mend('A');
+  expect((await jobs.done()).join('')).toBe('ABCD');
+});
+
+test.each([
+  ['JSON', {}, {}],
+  ['a custom decoder', { decode: (body) => JSON.parse(Buffer.from(body).toString()) }, {}],
+  ['a body in S3', {}, { padding: 'x'.repeat(200_000) }],
+])('a gate that a stale delivery died with frees itself, with %s', async (_, options, more) => {
+  const jobs = await startJobs({ ordered: true, ...options });
+  const { lambda } = jobs.embedded;
+  const deliveries = [];
+  lambda.wrapDeliveries((delivery, proceed) => {
+    deliveries.push(delivery);
+    return proceed();
+  });
+  await jobs.send({ id: 'A', line: 'k', ...more });
+  await jobs.settle();
+  jobs.faults.waitAfter({ action: 'PutItem', when: ({ Item }) => Item.sk.S === 'gate', times: 1 }, jobs.crash);
+  await expect(lambda.invoke(deliveries[0].functionName, deliveries[0].event)).rejects.toThrow('exited');
+  await jobs.send({ id: 'B', line: 'k' });
+  await jobs.runFor('3m');
+  expect(await jobs.done()).toEqual(['A', 'B']);
+});
+
+test('a message that SQS redrove before it ever took its gate is not overtaken while the drain is slow', async () => {
+  const jobs = await startJobs({ ordered: true, batchSize: 1, timeout: '5s', retry: { max: 0 } });
+  const { embedded, topology } = jobs;
+  const redriven = () => Object.values(embedded.depth(topology.groups[0].deadLetterQueue.name)).some(Boolean);
+  let drainWorks = false;
+  embedded.lambda.wrapDeliveries(({ functionName }, proceed) => {
+    const works = functionName.endsWith('drain') ? drainWorks : drainWorks || redriven();
+    return works ? proceed() : Promise.reject(new Error('throttled'));
+  });
+  await jobs.sendMany(2, () => ({ line: 'k' }));
+  await jobs.runFor('3m');
+  expect([redriven(), await jobs.done()]).toEqual([true, []]);
+  drainWorks = true;
+  await jobs.runUntilIdle();
+  expect(await jobs.done()).toEqual(ids(2));
+});
