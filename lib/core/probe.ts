@@ -1,7 +1,7 @@
 import { MINUTE_MS } from './duration.ts';
 import { closeBreaker, type GroupState } from './group-state.ts';
 
-/** How many handlers a probe may still run: for keys that never ran, and for keys that have failed before. */
+/** How many keys that never ran may still fail in a probe, and how many that have failed before may still run. */
 export interface ProbeAllowance {
   untried: number;
   tried: number;

@@ -1,10 +1,11 @@
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { marshall } from '@aws-sdk/util-dynamodb';
 import { expect, test } from 'vitest';
+import { openBreaker } from '../../lib/core/group-state.ts';
 import { PermanentError, stateMachine } from '../../lib/index.ts';
 import { readState } from '../../lib/local/pipeline-contents.ts';
 import { fail, points, totalPoints } from '../support/groups.ts';
-import { startHarness } from '../support/harness.ts';
+import { START, startHarness } from '../support/harness.ts';
 
 // During a deploy, the functions of the first release run beside these. This is what they accept and do.
 const FIRST_RELEASE = {
@@ -82,4 +83,29 @@ test('a marker of the first release, which has no payload digest, makes no confl
   await shop.runUntilIdle();
   expect([await totalPoints(shop), await shop.held()]).toEqual([10, []]);
   expect(shop.logs().at(-1)).toMatchObject({ level: 'WARN', key: 'A1', outcome: 'duplicate' });
+});
+
+test("the first release's supervisor can probe this consumer, and finds the answer that it knows", async () => {
+  const shop = await startHarness([points()]);
+  const [group] = shop.topology.groups;
+  await shop.stores.groupStates.update('points', (state) => openBreaker(state, 'down', START, START));
+  await shop.send('PAID', { orderId: 'A1' });
+  const [{ MessageId, ReceiptHandle, Body, Attributes }] = await shop.stores.queues(group).receive(1);
+  const Records = [{ messageId: MessageId, receiptHandle: ReceiptHandle, body: Body, attributes: Attributes }];
+  const answer = await shop.embedded.lambda.invoke(group.function.name, { Records, probe: { untried: 1, tried: 1 } });
+  expect(answer).toMatchObject({ batchItemFailures: [], probe: { verdict: 'healthy', left: { tried: 1 } } });
+});
+
+test('a marker that the first release rewrote without the new fields costs a run, and loses nothing', async () => {
+  let runs = 0;
+  const group = points({ retry: { max: 0 } }, () => ++runs === 1 && fail());
+  const shop = await startHarness([group]);
+  await shop.send('PAID', { orderId: 'A1' });
+  await shop.settle();
+  const [{ group: _, lastFailure, breaker, freeRuns, crowd, parked, ...known }] = await shop.markers();
+  expect([known.state, lastFailure.error.message]).toEqual(['waiting', 'boom']);
+  await shop.stores.table.write([shop.stores.table.put(known)]);
+  shop.replace(group, shop.topology.groups[0]);
+  await shop.runUntilIdle();
+  expect([await totalPoints(shop), await shop.held()]).toEqual([10, []]);
 });

@@ -25,10 +25,9 @@ test('a message whose handler keeps asking for later outlasts SQS, and has all i
     if (attempt <= 40) throw new RetryLater('11h');
   });
   await jobs.send({ id: 'A', padding: 'x'.repeat(200_000) });
-  await jobs.runFor('1s');
   for (let run = 0; run < 42; run++) {
+    await jobs.settle();
     jobs.clock.advanceTo(jobs.clock.now() + 11 * 3_600_000);
-    await jobs.runFor('1m');
   }
   expect(await jobs.done()).toEqual(['A']);
   expect(await jobs.held()).toMatchObject([

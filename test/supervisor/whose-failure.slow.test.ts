@@ -56,6 +56,14 @@ test.each([false, true])(
   },
 );
 
+test('so do those that are mixed in among them', async () => {
+  const jobs = await startJobs({}, poison);
+  await jobs.sendMany(2_000, (n) => ({ bad: n % 2 === 0 }));
+  while ((await jobs.done()).length < 1_000 && jobs.minutes() < 15) await jobs.runFor('1m');
+  expect(await jobs.done()).toHaveLength(1_000);
+  expect(jobs.longestWait()).toBeLessThan(15);
+});
+
 test("one tenant's poison in steady traffic holds the others up for minutes at most", async () => {
   const jobs = await startJobs({}, poison);
   for (let n = 0; n < 200; n++) {

@@ -45,7 +45,10 @@ export function createAdmission({ clock, log }: Stores, watch: GroupWatch, allow
 
     succeeded({ untried, at }) {
       if (untried) watch.count(at);
-      if (probe) probe.verdict = 'healthy';
+      if (!probe) return;
+      probe.verdict = 'healthy';
+      // The allowance is one of failures.
+      if (untried) probe.left.untried++;
     },
 
     async failed({ untried, at }, cause, { name, message }, before) {

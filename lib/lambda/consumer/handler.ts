@@ -30,6 +30,8 @@ type BatchRequest = Request<Event, Response, Error, Context, { batch: Batch }>;
 
 export type ConsumerHandler = (event: Event, context: Context) => Promise<Response>;
 
+/** Less than the supervisor's minute, or a message could always come back just after the breaker has opened again. */
+const SENT_BACK_MS = MINUTE_MS / 2;
 /** The cache holds up to twice as many: a few megabytes, and some tens if all have used up their retries. */
 const MARKERS_KEPT = 2_500;
 
@@ -110,14 +112,13 @@ async function deliver(batch: Batch): Promise<void> {
   const { watch, redrives, admission, consumer } = batch.invocation;
   await watch.refresh();
   // Mappings lag, so a stopped group sends its batches away itself.
-  if (admission.batchFate() === 'send-back') sendBack(batch, 2 * MINUTE_MS);
-  else if (await redrives?.mustWait()) sendBack(batch, MINUTE_MS / 2);
+  if (admission.batchFate() === 'send-back' || (await redrives?.mustWait())) sendBack(batch);
   else if (consumer.options.middleware?.invocation?.length) await processInMiddleware(batch);
   else await processBatch(batch);
 }
 
-function sendBack({ invocation: { stores, report }, records, settled }: Batch, delayMs: number): void {
-  for (const record of records) settled.set(record, stores.clock.now() + delayMs);
+function sendBack({ invocation: { stores, report }, records, settled }: Batch): void {
+  for (const record of records) settled.set(record, stores.clock.now() + SENT_BACK_MS);
   report.count('Waits', records.length);
 }
 

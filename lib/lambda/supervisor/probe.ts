@@ -11,7 +11,7 @@ const RECEIVES = 300;
 const SEARCH_MS = 45 * SECOND_MS;
 
 /**
- * Tries messages until one succeeds or the allowance is used up, while the group's mapping stays off. Switching the
+ * Tries messages until they succeed or the allowance is used up, while the group's mapping stays off. Switching the
  * mapping on instead would pull the whole backlog through the function, and burn a receive of each message.
  */
 export async function probe(
@@ -29,17 +29,24 @@ export async function probe(
   for (let receive = 0; receive < RECEIVES && clock.now() < stopAt; receive++) {
     const messages = await queues.receive(outageErrorsLeft);
     if (messages.length === 0) return { ...round, starved: true };
+    const before = round;
     const response = await invoke(lambda, group, messages, round.left);
     if (response) {
       const failed = new Set(response.batchItemFailures.map(({ itemIdentifier }) => itemIdentifier));
       const acknowledged = messages.filter(({ MessageId = '' }) => !failed.has(MessageId));
       await queues.remove(acknowledged.map(({ ReceiptHandle = '' }) => ReceiptHandle));
       const { left, verdict } = response.probe;
-      round = { ...round, left, verdict: verdict === 'unknown' ? round.verdict : verdict };
+      round = {
+        ...round,
+        left,
+        verdict: verdict === 'unknown' || round.verdict === 'healthy' ? round.verdict : verdict,
+      };
     }
     // A crash leaves no count, and may be as hard on the dependency as any error.
     outageErrorsLeft -= response ? (response.probe.outageErrors ?? 0) : messages.length;
-    if (round.verdict === 'healthy' || round.left.untried <= 0 || outageErrorsLeft <= 0) break;
+    // Among poison the breaker would open again at once, so the healthy messages get further by being probed.
+    const recovered = round.verdict === 'healthy' && round.left.untried === before.left.untried;
+    if (recovered || round.left.untried <= 0 || outageErrorsLeft <= 0) break;
   }
   return round;
 }
