@@ -14,6 +14,12 @@ export interface Session<Connection> {
   /** The connection as the work gets it: nothing is sent without `admit`, and it cannot go back to the pool. */
   lend(admit: Admit): Connection;
   begin(): Promise<unknown>;
+  /** Sets the savepoint `splashdown`. */
+  beginWork(): Promise<unknown>;
+  /** What tells its transaction from all others on the server. */
+  transaction(): unknown[];
+  /** Ends the transaction of another session, if that is still open. Either way it asks the server. */
+  end(transaction: unknown[]): Promise<unknown>;
   run(statement: string): Promise<unknown>;
   /** False if the row is there. It waits for a transaction that is inserting the same row. */
   insert(row: GuardRow): Promise<boolean>;
@@ -27,7 +33,7 @@ export interface Session<Connection> {
   ping(): Promise<unknown>;
   /** Returns the connection to the pool as it was found. */
   release(): Promise<void>;
-  /** Closes the connection, which rolls back what is open. */
+  /** Closes the connection. The server rolls back what is open, once it notices. */
   destroy(): void;
 }
 
@@ -37,8 +43,11 @@ export interface Driver<Connection> {
   /** The name under which its DDL is exported. */
   ddl: string;
   connect(): Promise<Session<Connection>>;
-  /** What an error says whether or not the connection survived it. A former primary answers, but takes no writes. */
-  diagnose(error: unknown): 'no-table' | 'read-only' | 'too-large' | 'deadlock' | undefined;
+  /**
+   * What an error says whether or not the connection survived it. `read-only` is a server that stopped taking writes
+   * in the middle of a transaction, as a former primary does. `storage` is a disk that is full or fails.
+   */
+  diagnose(error: unknown): 'no-table' | 'read-only' | 'storage' | 'too-large' | 'deadlock' | undefined;
   /** Deletes up to `limit` rows, and says how many. */
   deleteOlderThan(seconds: number, limit: number): Promise<number>;
 }

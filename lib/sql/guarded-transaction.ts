@@ -1,12 +1,13 @@
 import { DependencyError, PermanentError } from '../core/errors.ts';
+import { begin, connect, outage, promptly, untilAborted } from './begin.ts';
 import type { Driver, GuardRow, Session } from './driver.ts';
 import { createLease, type Lease } from './lease.ts';
 import { addNote, isPartial, partialWork, recordPartial } from './partial-work.ts';
 
-/** A pool that was frozen with its function can be full of connections that the server has closed. */
-const STALE_CONNECTIONS = 20;
-
-type Within = <T>(step: Promise<T>) => Promise<T>;
+/** Copies of one key that wait for each other can deadlock. One of them wins each time. */
+const RACES = 5;
+/** Less than the second that a handler has to end in, once its signal has fired. */
+const LAST_CALL_MS = 750;
 
 /** The row and the work, or neither. `onLost` hears of a statement that came too late to stop the commit. */
 export async function guardedTransaction<Connection>(
@@ -16,63 +17,100 @@ export async function guardedTransaction<Connection>(
   work: (connection: Connection) => unknown,
   onLost: (error: Error) => void,
 ): Promise<'committed' | 'duplicate'> {
-  const within: Within = (step) => untilAborted(step, signal);
-  const session = await begin(driver, signal, within);
+  const within = <T>(step: Promise<T>): Promise<T> => untilAborted(step, signal);
+  const own = <T>(step: Promise<T>): Promise<T> =>
+    within(step).catch((error) => Promise.reject(ownFailure(driver, error)));
+  signal.throwIfAborted();
+  const { session, first } = await beginWithRow(driver, row, signal);
   let phase: 'checking' | 'working' | 'committing' = 'checking';
   let noted = false;
   const lease = createLease({
     isDeadlock: (error) => driver.diagnose(error) === 'deadlock',
     beforeUnknown() {
       noted = true;
-      return addNote(session, '#begun', row);
+      return own(addNote(session, '#begun', row));
     },
     onLost,
   });
   try {
-    const first = await within(insertRow(driver, session, row));
     if (first) {
-      await within(session.run('SAVEPOINT splashdown'));
+      await own(session.beginWork());
       phase = 'working';
       await within(lease.run(() => work(session.lend(lease.admit))));
       // Fails if the transaction has ended or is doomed. MySQL's COMMIT would report success all the same.
       await within(session.run('RELEASE SAVEPOINT splashdown').catch(swallowedError));
       phase = 'checking';
-      if (noted) await within(addNote(session, '#ended', row));
+      if (noted) await own(addNote(session, '#ended', row));
       lease.seal();
       phase = 'committing';
       await within(session.commit());
     } else {
-      if (await within(isPartial(session, row))) throw partialWork(row, 'an earlier attempt was cut short');
-      await within(session.rollBack());
+      if (await own(isPartial(session, row))) throw partialWork(row, 'an earlier attempt was cut short');
+      await own(session.rollBack());
     }
-    await within(session.release()).catch(session.destroy);
+    await within(promptly(session.release())).catch(session.destroy);
     return first ? 'committed' : 'duplicate';
   } catch (error) {
     // A COMMIT that got no answer may have held, and then a late statement is lost as after any other.
     if (phase !== 'committing') lease.end();
     const diagnosis = driver.diagnose(error);
-    const usable = diagnosis !== 'read-only' && !signal.aborted && (await succeeds(within(session.ping())));
+    const refusesWrites = diagnosis === 'read-only' || (diagnosis === 'storage' && phase === 'committing');
+    const usable = !refusesWrites && !signal.aborted && (await succeeds(within(session.ping())));
     if (usable) lease.end();
     // If this fails, the next attempt finds the notes.
     const partial = usable && phase === 'working' && (await within(undo(session, row, lease)).catch(() => undefined));
+    const waiting = lease.isWaiting();
     session.destroy();
+    // A COMMIT is left to finish: cut short while it waits for a standby, it would hold on the primary alone.
+    const answers = usable || phase === 'committing' || (await endOnServer(driver, session));
 
     if (partial) throw partialWork(row, partial, error);
-    if (usable || error instanceof PermanentError || diagnosis === 'too-large') throw error;
+    if (usable || error instanceof PermanentError || error instanceof DependencyError || diagnosis === 'too-large')
+      throw error;
     // It spends no attempt, so the message cannot be given up and compensated before the row has been looked at.
     if (phase === 'committing')
       throw outage(`${driver.name} did not answer a COMMIT. The next attempt finds out whether it held`, error);
-    throw signal.aborted ? error : outage(`The connection to ${driver.name} was lost, or takes no writes`, error);
+    if (!signal.aborted) throw outage(`The connection to ${driver.name} was lost, or takes no writes`, error);
+    throw waiting && !answers ? outage(`${driver.name} stopped answering`, error) : error;
   }
 }
 
-function insertRow(driver: Driver<unknown>, session: Session<unknown>, row: GuardRow): Promise<boolean> {
-  return session.insert(row).catch((cause) => {
-    if (driver.diagnose(cause) !== 'no-table') throw cause;
-    throw new DependencyError(`${driver.name} has no table splashdown_handled. Create it with ${driver.ddl}.`, {
-      cause,
-    });
-  });
+/** `first` is false if the row was there. */
+async function beginWithRow<Connection>(
+  driver: Driver<Connection>,
+  row: GuardRow,
+  signal: AbortSignal,
+): Promise<{ session: Session<Connection>; first: boolean }> {
+  for (let race = 0; ; race++) {
+    const session = await begin(driver, signal);
+    try {
+      return { session, first: await untilAborted(session.insert(row), signal) };
+    } catch (error) {
+      session.destroy();
+      if (signal.aborted) await endOnServer(driver, session);
+      if (driver.diagnose(error) !== 'deadlock' || race === RACES) throw ownFailure(driver, error);
+    }
+  }
+}
+
+/** The guard's own statements are alike for all messages, so no message is at fault when one fails or hangs. */
+function ownFailure(driver: Driver<unknown>, cause: unknown): DependencyError {
+  return driver.diagnose(cause) === 'no-table'
+    ? new DependencyError(`${driver.name} has no table splashdown_handled. Create it with ${driver.ddl}.`, { cause })
+    : outage(`${driver.name} did not run the guard's own statement on splashdown_handled`, cause);
+}
+
+/** A server may not notice that a connection was closed, and keep its locks. False if the server does not answer. */
+async function endOnServer(driver: Driver<unknown>, closed: Session<unknown>): Promise<boolean> {
+  const signal = AbortSignal.timeout(LAST_CALL_MS);
+  const other = await connect(driver, signal).catch(() => undefined);
+  if (!other) return false;
+  // A refusal is an answer too.
+  const ending = other.end(closed.transaction()).catch(other.ping);
+  const answered = await succeeds(untilAborted(ending, signal));
+  if (answered) await other.release();
+  else other.destroy();
+  return answered;
 }
 
 function swallowedError(cause: unknown): never {
@@ -94,45 +132,8 @@ async function undo(session: Session<unknown>, row: GuardRow, lease: Lease): Pro
     : 'it failed after writing to a table that has no transactions';
 }
 
-async function begin<Connection>(
-  driver: Driver<Connection>,
-  signal: AbortSignal,
-  within: Within,
-): Promise<Session<Connection>> {
-  for (let stale = 0; ; stale++) {
-    signal.throwIfAborted();
-    const connecting = driver.connect();
-    const session = await within(connecting).catch((error) => {
-      connecting.then((late) => late.release()).catch(() => undefined);
-      throw signal.aborted ? error : outage(`${driver.name} gave no connection`, error);
-    });
-    try {
-      await within(session.begin());
-      return session;
-    } catch (error) {
-      session.destroy();
-      if (stale === STALE_CONNECTIONS) throw outage(`${driver.name} began no transaction`, error);
-    }
-  }
-}
-
-function outage(what: string, cause: unknown): DependencyError {
-  const { message, code } = cause as Error & { code?: string };
-  return new DependencyError(`${what} (${message || code}).`, { cause });
-}
-
 const succeeds = (step: Promise<unknown>): Promise<boolean> =>
   step.then(
     () => true,
     () => false,
   );
-
-/** Neither driver takes a signal. */
-function untilAborted<T>(step: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    step.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
-}

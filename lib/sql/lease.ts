@@ -23,6 +23,8 @@ export interface Lease {
   end(): void;
   /** If the transaction has ended, whether that was the server rolling it back over an error. */
   explainsEnd(): boolean;
+  /** Whether one of the work's statements has had no answer. */
+  isWaiting(): boolean;
 }
 
 interface LeaseOptions {
@@ -102,6 +104,7 @@ export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions)
       state = 'failed';
     },
     explainsEnd: () => explained,
+    isWaiting: () => running.size > 0,
   };
 }
 

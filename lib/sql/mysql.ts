@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import type { Pool as CallbackPool } from 'mysql2';
 import type { Pool, PoolConnection, ResultSetHeader, RowDataPacket } from 'mysql2/promise';
 import type { Driver, Session } from './driver.ts';
@@ -18,21 +19,32 @@ const INSERT = `INSERT INTO splashdown_handled (group_name, idempotency_key, rea
 const SELECT = 'SELECT group_name FROM splashdown_handled WHERE idempotency_key = ? AND group_name IN (?)';
 const PRUNE = `DELETE FROM splashdown_handled WHERE handled_at < UTC_TIMESTAMP() - INTERVAL ? SECOND
   ORDER BY handled_at, group_name, idempotency_key LIMIT ?`;
+/** Behind a proxy, or after a failover, the ID alone could be someone else's. */
+const FIND_CONNECTION = 'SELECT id FROM information_schema.processlist WHERE id = ? AND host LIKE ?';
 
 const DUPLICATE_ENTRY = 1062;
+const OPTION_PREVENTS = 1290;
 const INCOMPLETE_ROLLBACK = 1196;
 const STATUS_AUTOCOMMIT = 2;
 
 const DIAGNOSES: Record<number, ReturnType<Driver<unknown>['diagnose']>> = {
+  1021: 'storage',
+  1030: 'storage',
+  1114: 'storage',
   1146: 'no-table',
   1153: 'too-large',
+  1180: 'storage',
   1213: 'deadlock',
-  1290: 'read-only',
-  1792: 'read-only',
   1836: 'read-only',
 };
 
 const errnoOf = (error: unknown): number => (error as { errno?: number } | undefined)?.errno ?? 0;
+
+function diagnose(error: unknown): ReturnType<Driver<unknown>['diagnose']> {
+  if (errnoOf(error) !== OPTION_PREVENTS) return DIAGNOSES[errnoOf(error)];
+  // Options such as --secure-file-priv share the number. The text has the option's name in every language.
+  return /read[-_]only/i.test((error as Error).message) ? 'read-only' : undefined;
+}
 
 /** For MySQL and MariaDB. The work's tables must be InnoDB, or another engine with transactions. */
 export function mysqlGuard(given: Pool | CallbackPool): Guard<PoolConnection> {
@@ -41,7 +53,7 @@ export function mysqlGuard(given: Pool | CallbackPool): Guard<PoolConnection> {
     name: 'MySQL',
     ddl: 'MYSQL_DDL',
     connect: async () => sessionOf(await pool.getConnection()),
-    diagnose: (error) => DIAGNOSES[errnoOf(error)],
+    diagnose,
     deleteOlderThan: async (seconds, limit) =>
       (await pool.query<ResultSetHeader>(PRUNE, [seconds, limit]))[0].affectedRows,
   });
@@ -49,6 +61,7 @@ export function mysqlGuard(given: Pool | CallbackPool): Guard<PoolConnection> {
 
 function sessionOf(connection: PoolConnection): Session<PoolConnection> {
   let autocommit = false;
+  const port = (connection.connection as unknown as { stream?: Socket }).stream?.localPort;
   // The pool's options may give rows another shape.
   const rows = async (sql: string, values?: unknown[]): Promise<unknown[][]> =>
     (await connection.query<RowDataPacket[][]>({ sql, values, rowsAsArray: true, nestTables: false }))[0];
@@ -59,6 +72,11 @@ function sessionOf(connection: PoolConnection): Session<PoolConnection> {
       autocommit = (serverStatus & STATUS_AUTOCOMMIT) !== 0;
       // A deadlock ends the transaction. If the work swallowed it, each later statement would commit without the row.
       if (autocommit) await connection.query('SET autocommit = 0');
+    },
+    beginWork: () => connection.query('SAVEPOINT splashdown'),
+    transaction: () => [connection.threadId, `%:${port}`],
+    async end(other) {
+      for (const [id] of await rows(FIND_CONNECTION, other)) await connection.query('KILL ?', [Number(id)]);
     },
     run: (statement) => connection.query(statement),
     insert: (row) =>

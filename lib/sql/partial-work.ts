@@ -1,4 +1,5 @@
 import { Unwritable } from '../core/errors.ts';
+import { promptly } from './begin.ts';
 import type { Driver, GuardRow, Session } from './driver.ts';
 
 /**
@@ -32,7 +33,7 @@ export async function noteLostStatement(driver: Driver<unknown>, row: GuardRow):
   const session = await driver.connect().catch(() => undefined);
   if (!session) return;
   try {
-    await session.begin();
+    await promptly(session.begin());
     await addNote(session, '#partial', row);
     await session.commit();
     await session.release();

@@ -1,4 +1,4 @@
-import type { Pool, PoolClient } from 'pg';
+import type { Pool, PoolClient, QueryArrayResult } from 'pg';
 import type { Driver, Session } from './driver.ts';
 import { createGuard, type Guard } from './guard.ts';
 import { lendPostgres } from './postgres-connection.ts';
@@ -19,9 +19,21 @@ const PRUNE = `DELETE FROM splashdown_handled WHERE (group_name, idempotency_key
   SELECT group_name, idempotency_key FROM splashdown_handled
   WHERE handled_at < now() - make_interval(secs => $1) LIMIT $2)`;
 
+/** All as text, whatever parsers the pool has. The setting exists from PostgreSQL 14, which has it on Linux only. */
+const BEGIN = `BEGIN; SELECT pg_backend_pid()::text, extract(epoch FROM now())::text,
+  (current_setting('client_connection_check_interval', true) = '0' AND version() LIKE '%linux%')::text`;
+/** Without it, the server runs a statement to its end after the function has died, and keeps the locks. */
+const WATCH_CLIENT = "SET LOCAL client_connection_check_interval = '1s';";
+/** A user may end its own back ends. A cancel request would not pass RDS Proxy. */
+const END = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+  WHERE pid = $1 AND extract(epoch FROM xact_start)::text = $2`;
+
 const DIAGNOSES: Record<string, ReturnType<Driver<unknown>['diagnose']>> = {
   '42P01': 'no-table',
-  '25006': 'read-only',
+  '40001': 'deadlock',
+  '40P01': 'deadlock',
+  '53100': 'storage',
+  '58030': 'storage',
 };
 
 /** A lost connection is also an `error` event, which ends the process if nobody listens. Its next query says it all. */
@@ -41,6 +53,8 @@ export function postgresGuard(pool: Pool): Guard<PoolClient> {
 function sessionOf(client: PoolClient): Session<PoolClient> {
   client.on('error', ignore);
   let returned = false;
+  let transaction: unknown[] = [];
+  let watch = false;
   function giveBack(destroy: boolean): void {
     if (returned) return;
     returned = true;
@@ -49,7 +63,16 @@ function sessionOf(client: PoolClient): Session<PoolClient> {
   }
   return {
     lend: (admit) => lendPostgres(client, admit),
-    begin: () => client.query('BEGIN'),
+    async begin() {
+      const results = (await client.query({ text: BEGIN, rowMode: 'array' })) as unknown as QueryArrayResult[];
+      const [pid, began, unwatched] = results[1]?.rows[0] ?? [];
+      transaction = [pid, began];
+      // A proxy gives its clients process IDs of its own, and may pin a connection over a SET.
+      watch = unwatched === 'true' && Number(pid) === (client as { processID?: number }).processID;
+    },
+    beginWork: () => client.query(`${watch ? WATCH_CLIENT : ''}SAVEPOINT splashdown`),
+    transaction: () => transaction,
+    end: (other) => client.query(END, other),
     run: (statement) => client.query(statement),
     insert: async (row) => (await client.query(INSERT, row)).rowCount === 1,
     groupsWith: async (key, groups) => (await client.query(SELECT, [key, groups])).rows.map((row) => row.group_name),

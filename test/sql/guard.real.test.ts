@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import mysql from 'mysql2/promise';
 import pg from 'pg';
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
@@ -13,6 +14,10 @@ import { fail, latch, Paid } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
 import { type SqlServer, startMariaDb, startPostgres } from '../support/sql-servers.ts';
 
+/** All that the docs ask for. */
+const GRANT = 'GRANT INSERT, SELECT ON splashdown_handled TO clerk';
+const NO_GRANT = ['a missing grant', ['REVOKE INSERT ON splashdown_handled FROM clerk'], [GRANT]] as const;
+
 const DATABASES = [
   {
     name: 'MariaDB',
@@ -22,8 +27,23 @@ const DATABASES = [
     guard: mysqlGuard,
     rows: ([rows]) => rows,
     readOnly: 'SET SESSION TRANSACTION READ ONLY',
-    sleep: 'SELECT SLEEP(600)',
+    sleep: 'SELECT SLEEP(20)',
     mark: '?',
+    // The anonymous user, and the rights that everyone has in the database `test`.
+    setUp: ["DELETE FROM mysql.global_priv WHERE user = ''", 'DELETE FROM mysql.db', 'FLUSH PRIVILEGES'],
+    refusals: [
+      NO_GRANT,
+      ['a read-only server', ['SET GLOBAL read_only = 1'], ['SET GLOBAL read_only = 0']],
+      [
+        'a full table',
+        [
+          `CREATE TRIGGER no_room BEFORE INSERT ON splashdown_handled FOR EACH ROW
+            SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1114`,
+        ],
+        ['DROP TRIGGER no_room'],
+      ],
+    ],
+    forbidden: { statements: ["SELECT 1 INTO OUTFILE 'elsewhere/export'"], error: { errno: 1290 } },
     ending: ['TRUNCATE TABLE ledger', 'CREATE TABLE extra (a int)', 'LOCK TABLES ledger WRITE', 'SET autocommit = 1'],
   },
   {
@@ -34,8 +54,21 @@ const DATABASES = [
     guard: postgresGuard,
     rows: ({ rows }) => rows,
     readOnly: 'SET default_transaction_read_only = on',
-    sleep: 'SELECT pg_sleep(600)',
+    sleep: 'SELECT pg_sleep(20)',
     mark: '$1',
+    setUp: [],
+    refusals: [
+      NO_GRANT,
+      [
+        'a full disk',
+        [
+          'CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$',
+          'CREATE TRIGGER no_room BEFORE INSERT ON splashdown_handled EXECUTE FUNCTION no_room()',
+        ],
+        ['DROP FUNCTION no_room CASCADE'],
+      ],
+    ],
+    forbidden: { statements: ['SET TRANSACTION READ ONLY', 'DELETE FROM ledger'], error: { code: '25006' } },
     ending: ['END', 'ABORT', "SELECT ';'; COMMIT", 'COMMIT AND CHAIN'],
   },
 ];
@@ -99,9 +132,35 @@ describe.each(DATABASES)('$name', (database) => {
     return (proxy.address() as AddressInfo).port;
   }
 
+  /** A way to the server that can drop all that is sent, as a network does after a failover. */
+  async function network() {
+    const sockets: Socket[] = [];
+    let down = false;
+    const proxy = createServer((client) => {
+      sockets.push(client.on('error', () => {}));
+      if (down) return;
+      const upstream = connect(server.options.port, '127.0.0.1').on('error', () => {});
+      sockets.push(upstream);
+      client.pipe(upstream).pipe(client);
+    }).listen(0, '127.0.0.1');
+    await once(proxy, 'listening');
+    const opened = open(1, (proxy.address() as AddressInfo).port);
+    // These run in reverse, so the pool has nothing to wait for as it ends.
+    onTestFinished(() => {
+      proxy.close();
+      for (const socket of sockets) socket.destroy();
+    });
+    function silence(which: 'the open connections' | 'everything') {
+      down = which === 'everything';
+      for (const socket of sockets) socket.unpipe();
+    }
+    return { ...opened, silence };
+  }
+
   beforeAll(async () => {
     server = await database.start();
     await query(database.ddl, database.ddl, 'CREATE TABLE ledger (cents int)');
+    await query(...database.setUp, 'CREATE USER clerk', GRANT, 'GRANT INSERT ON ledger TO clerk');
   });
   afterAll(() => server?.stop());
   beforeEach(async () => void (await query('DELETE FROM ledger', 'DELETE FROM splashdown_handled')));
@@ -220,6 +279,58 @@ describe.each(DATABASES)('$name', (database) => {
     await pool.query(database.readOnly);
     await expect(guard.once(contextFor('A1'), book)).rejects.toThrow(DependencyError);
     expect(await guard.once(contextFor('A1'), book)).toBe('committed');
+  });
+
+  test('a pooled connection that has gone silent is replaced, long before the deadline', async () => {
+    const { guard, silence } = await network();
+    await guard.once(contextFor('A0'), () => {});
+    silence('the open connections');
+    expect(await guard.once(contextFor('A1', AbortSignal.timeout(6_000)), book)).toBe('committed');
+    expect(await ledger()).toEqual([10]);
+  });
+
+  test.each(['before', 'during'])('a server that goes silent %s the work is an outage', async (when) => {
+    const { guard, silence } = await network();
+    await guard.once(contextFor('A0'), () => {});
+    if (when === 'before') silence('everything');
+    const work = (db) => {
+      silence('everything');
+      return book(db);
+    };
+    await expect(guard.once(contextFor('A1', AbortSignal.timeout(500)), work)).rejects.toThrow(DependencyError);
+    expect(await ledger()).toEqual([]);
+  });
+
+  test.each(database.refusals)('a guard that meets %s is in an outage', async (_, refuse, mend) => {
+    const pool = database.pool({ ...server.options, user: 'clerk' }, 1);
+    onTestFinished(() => pool.end());
+    const guard = database.guard(pool);
+    await query(...refuse);
+    const error = await guard.once(contextFor('A1'), book).catch((error) => error);
+    await query(...mend);
+    expect(error).toBeInstanceOf(DependencyError);
+    expect(await guard.once(contextFor('A1'), book)).toBe('committed');
+    expect(await ledger()).toEqual([10]);
+  });
+
+  test('a statement of the work that a setting forbids is the message’s own error', async () => {
+    const work = async (db) => {
+      for (const statement of database.forbidden.statements) await db.query(statement);
+    };
+    await expect(open().guard.once(contextFor('A1'), work)).rejects.toMatchObject(database.forbidden.error);
+  });
+
+  test('copies that waited for one that failed book once, and none of them fails', async () => {
+    const { guard } = open();
+    let copies: Promise<string[]>;
+    const failing = guard.once(contextFor('A1'), async () => {
+      copies = Promise.all([1, 2, 3].map(() => guard.once(contextFor('A1'), book)));
+      await sleep(200);
+      fail();
+    });
+    await expect(failing).rejects.toThrow('boom');
+    expect((await copies).sort()).toEqual(['committed', 'duplicate', 'duplicate']);
+    expect(await ledger()).toEqual([10]);
   });
 
   test('a connection goes back to the pool as it was', async () => {
@@ -426,6 +537,31 @@ describe.each(DATABASES)('$name', (database) => {
       expect(await ledger()).toEqual([]);
     });
 
+    test('a function that dies during a statement leaves the row free', async () => {
+      const { pool, guard } = open(1);
+      const dying = guard.once(contextFor('A1'), async (db) => {
+        const statement = db.query(database.sleep);
+        await sleep(100);
+        // A dead function opens no other connection.
+        void pool.end();
+        db.connection.stream.destroy();
+        await statement;
+      });
+      await expect(dying).rejects.toThrow(DependencyError);
+      expect(await open().guard.once(contextFor('A1', AbortSignal.timeout(5_000)), book)).toBe('committed');
+    });
+
+    test('a connection that goes silent during the work leaves the row free', async () => {
+      const { guard, silence } = await network();
+      const work = (db) => {
+        silence('the open connections');
+        return book(db, 1);
+      };
+      await expect(guard.once(contextFor('A1', AbortSignal.timeout(500)), work)).rejects.toThrow();
+      expect(await guard.once(contextFor('A1', AbortSignal.timeout(5_000)), book)).toBe('committed');
+      expect(await ledger()).toEqual([10]);
+    });
+
     test('statements with callbacks and query objects are watched like the others', async () => {
       const { guard } = open();
       const ways = [
@@ -553,7 +689,7 @@ describe.each(DATABASES)('$name', (database) => {
     });
   }
 
-  test('the signal ends a statement that hangs, and nothing is committed', async () => {
+  test('the signal ends a statement that hangs, so that nothing is committed and the row is free', async () => {
     const { guard } = open(1);
     const deadline = new AbortController();
     const hanging = guard.once(contextFor('A1', deadline.signal), async (db) => {
@@ -562,9 +698,7 @@ describe.each(DATABASES)('$name', (database) => {
       await db.query(database.sleep);
     });
     await expect(hanging).rejects.toThrow(/^Out of time$/);
-    await server.crash();
-    await server.restart();
-    expect(await guard.once(contextFor('A1'), (db) => book(db, 2))).toBe('committed');
+    expect(await guard.once(contextFor('A1', AbortSignal.timeout(3_000)), (db) => book(db, 2))).toBe('committed');
     expect(await ledger()).toEqual([2]);
   });
 

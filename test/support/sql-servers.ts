@@ -34,7 +34,7 @@ export function startMariaDb(): Promise<SqlServer> {
     const listen = ['--bind-address=127.0.0.1', `--port=${port}`, `--socket=${data}/socket`];
     return {
       install: ['mariadb-install-db', ...shared, '--auth-root-authentication-method=normal', '--skip-name-resolve'],
-      serve: ['/usr/sbin/mariadbd', ...shared, ...listen, '--skip-name-resolve'],
+      serve: ['/usr/sbin/mariadbd', ...shared, ...listen, '--skip-name-resolve', `--secure-file-priv=${data}/test`],
       ready: /ready for connections/,
       crashSignal: 'SIGKILL',
       user: 'root',
