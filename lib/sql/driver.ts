@@ -21,8 +21,8 @@ export interface Session<Connection> {
   /** Ends the transaction of another session, if that is still open. Either way it asks the server. */
   end(transaction: unknown[]): Promise<unknown>;
   run(statement: string): Promise<unknown>;
-  /** False if the row is there. It waits for a transaction that is inserting the same row. */
-  insert(row: GuardRow): Promise<boolean>;
+  /** False if the row is there. It waits for a transaction that is inserting the same row. It adds the missing notes. */
+  insert(row: GuardRow, notes?: GuardRow[]): Promise<boolean>;
   /** Those of the groups that have a row for the key. */
   groupsWith(idempotencyKey: string, groups: readonly string[]): Promise<string[]>;
   /** Throws unless the server committed. */
@@ -48,8 +48,15 @@ export interface Driver<Connection> {
    * in the middle of a transaction, as a former primary does. `storage` is a disk that is full or fails.
    */
   diagnose(error: unknown): 'no-table' | 'read-only' | 'storage' | 'too-large' | 'deadlock' | undefined;
-  /** Deletes up to `limit` rows, and says how many. */
-  deleteOlderThan(seconds: number, limit: number): Promise<number>;
+  /** The pool, which outlives a guard that is made anew for each message. */
+  pool: object;
+  pruning: {
+    select(statement: string): Promise<unknown[][]>;
+    /** The group, key and time of the rows from a time on, oldest first, that are this old and have no `#open` note. */
+    oldRows(seconds: number, from: string, limit: number): Promise<unknown[][]>;
+    /** Deletes these groups' rows for these keys, of any age unless one is given, and says how many. */
+    remove(groups: string[], keys: string[], seconds?: number): Promise<number>;
+  };
 }
 
 /** The object with some methods replaced. Its other methods call the replacements too. */

@@ -6,6 +6,7 @@ import type { Context } from '../lambda/consumer/context.ts';
 import type { Driver, GuardRow } from './driver.ts';
 import { guardedTransaction } from './guarded-transaction.ts';
 import { noteLostStatement } from './partial-work.ts';
+import { DONE_NOTES_AT_ONCE, doneNote, openNote, prune } from './pruning.ts';
 
 /** Makes SQL statements happen once per key, as `tx` does for DynamoDB. */
 export interface Guard<Connection> {
@@ -17,12 +18,14 @@ export interface Guard<Connection> {
     context: Pick<Context, 'group' | 'key' | 'idempotencyKey' | 'signal'>,
     work: (connection: Connection) => unknown,
   ): Promise<'committed' | 'duplicate'>;
-  /** Forgets the keys that are older than this, in short transactions, and says how many. */
+  /** Forgets the finished keys that are older than this, in short transactions, and says how many. */
   prune(olderThan: Duration): Promise<number>;
 }
 
 const LEAST_RETENTION: Duration = '15d';
-const PRUNE_BATCH = 1_000;
+
+/** For each pool, the keys that are done and have no note to say so yet. */
+const doneByPool = new WeakMap<object, string[]>();
 
 /** A context that a test made by hand has none. */
 const linkOf = (context: object): RunLink | undefined => (context as { [RUN_LINK]?: RunLink })[RUN_LINK];
@@ -31,6 +34,8 @@ export function createGuard<Connection>(driver: Driver<Connection>): Guard<Conne
   const used = new WeakSet<object>();
   /** The notes on lost statements that are on their way, by key. A retry must find them. */
   const noting = new Map<string, Promise<unknown>>();
+  const done = doneByPool.get(driver.pool) ?? [];
+  doneByPool.set(driver.pool, done);
 
   const once: Guard<Connection>['once'] = async (context, work) => {
     if (used.has(context)) {
@@ -47,16 +52,22 @@ export function createGuard<Connection>(driver: Driver<Connection>): Guard<Conne
         idempotencyKey,
         noteLostStatement(driver, row).finally(() => noting.delete(idempotencyKey)),
       );
-      linkOf(context)?.onLateWrite(error);
+      link?.onLateWrite(error);
     }
+    const link = linkOf(context);
+    link?.afterRun(async (committed) => void (committed && done.push(idempotencyKey)));
+    const carried = done.splice(0, DONE_NOTES_AT_ONCE);
+    // Without a link, nothing would ever say that the key is done.
+    const notes = [...(link ? [openNote(row)] : []), ...carried.map(doneNote)];
     try {
       await noting.get(idempotencyKey);
-      const result = await guardedTransaction(driver, row, signal, work, onLost);
+      const result = await guardedTransaction(driver, row, notes, signal, work, onLost);
       if (!lost) return result;
       await noting.get(idempotencyKey);
       throw lost;
     } catch (error) {
       used.delete(context);
+      done.push(...carried);
       throw error;
     }
   };
@@ -71,11 +82,7 @@ export function createGuard<Connection>(driver: Driver<Connection>): Guard<Conne
           `prune("${olderThan}") would forget keys whose messages SQS may hold for 14 days. Use "${LEAST_RETENTION}" or more.`,
         );
       }
-      for (let total = 0; ; ) {
-        const deleted = await driver.deleteOlderThan(seconds, PRUNE_BATCH);
-        total += deleted;
-        if (deleted < PRUNE_BATCH) return total;
-      }
+      return prune(driver, seconds);
     },
   };
 }

@@ -9,10 +9,11 @@ const RACES = 5;
 /** Less than the second that a handler has to end in, once its signal has fired. */
 const LAST_CALL_MS = 750;
 
-/** The row and the work, or neither. `onLost` hears of a statement that came too late to stop the commit. */
+/** The row, the notes and the work, or none. `onLost` hears of a statement that came too late to stop the commit. */
 export async function guardedTransaction<Connection>(
   driver: Driver<Connection>,
   row: GuardRow,
+  notes: GuardRow[],
   signal: AbortSignal,
   work: (connection: Connection) => unknown,
   onLost: (error: Error) => void,
@@ -21,7 +22,7 @@ export async function guardedTransaction<Connection>(
   const own = <T>(step: Promise<T>): Promise<T> =>
     within(step).catch((error) => Promise.reject(ownFailure(driver, error)));
   signal.throwIfAborted();
-  const { session, first } = await beginWithRow(driver, row, signal);
+  const { session, first } = await beginWithRow(driver, row, notes, signal);
   let phase: 'checking' | 'working' | 'committing' = 'checking';
   let noted = false;
   const lease = createLease({
@@ -46,7 +47,7 @@ export async function guardedTransaction<Connection>(
       await within(session.commit());
     } else {
       if (await own(isPartial(session, row))) throw partialWork(row, 'an earlier attempt was cut short');
-      await own(session.rollBack());
+      await own(session.commit());
     }
     await within(promptly(session.release())).catch(session.destroy);
     return first ? 'committed' : 'duplicate';
@@ -79,12 +80,13 @@ export async function guardedTransaction<Connection>(
 async function beginWithRow<Connection>(
   driver: Driver<Connection>,
   row: GuardRow,
+  notes: GuardRow[],
   signal: AbortSignal,
 ): Promise<{ session: Session<Connection>; first: boolean }> {
   for (let race = 0; ; race++) {
     const session = await begin(driver, signal);
     try {
-      return { session, first: await untilAborted(session.insert(row), signal) };
+      return { session, first: await untilAborted(session.insert(row, notes), signal) };
     } catch (error) {
       session.destroy();
       if (signal.aborted) await endOnServer(driver, session);

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Pool as CallbackPool } from 'mysql2';
 import type { Pool, PoolConnection, ResultSetHeader, RowDataPacket } from 'mysql2/promise';
-import type { Driver, Session } from './driver.ts';
+import type { Driver, GuardRow, Session } from './driver.ts';
 import { createGuard, type Guard } from './guard.ts';
 import { lendMysql } from './mysql-connection.ts';
 
@@ -14,11 +14,16 @@ export const MYSQL_DDL = `CREATE TABLE IF NOT EXISTS splashdown_handled (
   KEY splashdown_handled_at (handled_at)
 ) ENGINE = InnoDB CHARACTER SET ascii COLLATE ascii_bin;`;
 
-const INSERT = `INSERT INTO splashdown_handled (group_name, idempotency_key, readable_key, handled_at)
-  VALUES (?, ?, ?, UTC_TIMESTAMP())`;
+const into = (rows: GuardRow[]): string =>
+  `INTO splashdown_handled (group_name, idempotency_key, readable_key, handled_at)
+  VALUES ${rows.map(() => '(?, ?, ?, UTC_TIMESTAMP())').join()}`;
 const SELECT = 'SELECT group_name FROM splashdown_handled WHERE idempotency_key = ? AND group_name IN (?)';
-const PRUNE = `DELETE FROM splashdown_handled WHERE handled_at < UTC_TIMESTAMP() - INTERVAL ? SECOND
-  ORDER BY handled_at, group_name, idempotency_key LIMIT ?`;
+const OLD_ROWS = `SELECT h.group_name, h.idempotency_key, CAST(h.handled_at AS char) FROM splashdown_handled h
+  LEFT JOIN splashdown_handled note ON note.group_name = '#open' AND note.idempotency_key = h.idempotency_key
+  WHERE h.handled_at < UTC_TIMESTAMP() - INTERVAL ? SECOND AND h.handled_at >= ? AND note.group_name IS NULL
+  ORDER BY h.handled_at LIMIT ?`;
+const REMOVE = `DELETE FROM splashdown_handled WHERE group_name IN (?) AND idempotency_key IN (?)
+  AND (? IS NULL OR handled_at < UTC_TIMESTAMP() - INTERVAL ? SECOND)`;
 /** Behind a proxy, or after a failover, the ID alone could be someone else's. */
 const FIND_CONNECTION = 'SELECT id FROM information_schema.processlist WHERE id = ? AND host LIKE ?';
 
@@ -54,17 +59,31 @@ export function mysqlGuard(given: Pool | CallbackPool): Guard<PoolConnection> {
     ddl: 'MYSQL_DDL',
     connect: async () => sessionOf(await pool.getConnection()),
     diagnose,
-    deleteOlderThan: async (seconds, limit) =>
-      (await pool.query<ResultSetHeader>(PRUNE, [seconds, limit]))[0].affectedRows,
+    pool: given,
+    pruning: {
+      select: rowsFrom(pool),
+      oldRows: (...values) => rowsFrom(pool)(OLD_ROWS, values),
+      remove: async (groups, keys, seconds) =>
+        (await pool.query<ResultSetHeader>(REMOVE, [groups, keys, seconds ?? null, seconds ?? 0]))[0].affectedRows,
+    },
   });
+}
+
+/** The pool's options may give rows another shape. */
+function rowsFrom(source: Pool | PoolConnection): (sql: string, values?: unknown[]) => Promise<unknown[][]> {
+  return async (sql, values) =>
+    (await source.query<RowDataPacket[][]>({ sql, values, rowsAsArray: true, nestTables: false }))[0];
 }
 
 function sessionOf(connection: PoolConnection): Session<PoolConnection> {
   let autocommit = false;
   const port = (connection.connection as unknown as { stream?: Socket }).stream?.localPort;
-  // The pool's options may give rows another shape.
-  const rows = async (sql: string, values?: unknown[]): Promise<unknown[][]> =>
-    (await connection.query<RowDataPacket[][]>({ sql, values, rowsAsArray: true, nestTables: false }))[0];
+  const rows = rowsFrom(connection);
+  const insertAll = (all: GuardRow[]): Promise<boolean> =>
+    connection.query(`INSERT ${into(all)}`, all.flat()).then(
+      () => true,
+      (error) => (errnoOf(error) === DUPLICATE_ENTRY ? false : Promise.reject(error)),
+    );
   return {
     lend: (admit) => lendMysql(connection, admit),
     async begin() {
@@ -79,11 +98,14 @@ function sessionOf(connection: PoolConnection): Session<PoolConnection> {
       for (const [id] of await rows(FIND_CONNECTION, other)) await connection.query('KILL ?', [Number(id)]);
     },
     run: (statement) => connection.query(statement),
-    insert: (row) =>
-      connection.query(INSERT, row).then(
-        () => true,
-        (error) => (errnoOf(error) === DUPLICATE_ENTRY ? false : Promise.reject(error)),
-      ),
+    async insert(row, notes = []) {
+      if (await insertAll([row, ...notes])) return true;
+      if (notes.length === 0) return false;
+      // One of them was there, and the error does not say which in a form that can be relied on.
+      const first = await insertAll([row]);
+      await connection.query(`INSERT IGNORE ${into(notes)}`, notes.flat());
+      return first;
+    },
     groupsWith: async (key, groups) => (await rows(SELECT, [key, groups])).map(([group]) => String(group)),
     commit: () => connection.query('COMMIT'),
     async rollBack() {

@@ -1,6 +1,7 @@
 import { Unwritable } from '../core/errors.ts';
 import { promptly } from './begin.ts';
 import type { Driver, GuardRow, Session } from './driver.ts';
+import { openNote } from './pruning.ts';
 
 /**
  * Notes on a key whose work may hold only in part. Each is one more row of the guard's table, under a name that no
@@ -23,7 +24,7 @@ export async function isPartial(session: Session<unknown>, [, key]: GuardRow): P
 /** Keeps the work from running again, and from passing for a duplicate. */
 export async function recordPartial(session: Session<unknown>, row: GuardRow): Promise<void> {
   await session.run('START TRANSACTION');
-  await session.insert(row);
+  await session.insert(row, [openNote(row)]);
   await addNote(session, '#partial', row);
   await session.commit();
 }

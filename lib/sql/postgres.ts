@@ -12,12 +12,15 @@ export const POSTGRES_DDL = `CREATE TABLE IF NOT EXISTS splashdown_handled (
 );
 CREATE INDEX IF NOT EXISTS splashdown_handled_at ON splashdown_handled (handled_at);`;
 
-const INSERT = `INSERT INTO splashdown_handled (group_name, idempotency_key, readable_key) VALUES ($1, $2, $3)
-  ON CONFLICT DO NOTHING`;
+const INSERT = `INSERT INTO splashdown_handled (group_name, idempotency_key, readable_key)
+  SELECT * FROM unnest($1::text[], $2::text[], $3::text[]) ON CONFLICT DO NOTHING RETURNING group_name`;
 const SELECT = 'SELECT group_name FROM splashdown_handled WHERE idempotency_key = $1 AND group_name = ANY($2)';
-const PRUNE = `DELETE FROM splashdown_handled WHERE (group_name, idempotency_key) IN (
-  SELECT group_name, idempotency_key FROM splashdown_handled
-  WHERE handled_at < now() - make_interval(secs => $1) LIMIT $2)`;
+const OLD_ROWS = `SELECT group_name, idempotency_key, to_json(handled_at) #>> '{}' FROM splashdown_handled h
+  WHERE handled_at < now() - make_interval(secs => $1) AND handled_at >= $2 AND NOT EXISTS (
+    SELECT 1 FROM splashdown_handled WHERE group_name = '#open' AND idempotency_key = h.idempotency_key)
+  ORDER BY handled_at LIMIT $3`;
+const REMOVE = `DELETE FROM splashdown_handled WHERE group_name = ANY($1) AND idempotency_key = ANY($2)
+  AND ($3::float8 IS NULL OR handled_at < now() - make_interval(secs => $3))`;
 
 /** All as text, whatever parsers the pool has. The setting exists from PostgreSQL 14, which has it on Linux only. */
 const BEGIN = `BEGIN; SELECT pg_backend_pid()::text, extract(epoch FROM now())::text,
@@ -41,12 +44,20 @@ const ignore = (): void => {};
 
 export function postgresGuard(pool: Pool): Guard<PoolClient> {
   if (pool.listenerCount('error') === 0) pool.on('error', ignore);
+  const select = async (text: string, values?: unknown[]): Promise<unknown[][]> =>
+    (await pool.query({ text, values, rowMode: 'array' })).rows;
   return createGuard({
     name: 'PostgreSQL',
     ddl: 'POSTGRES_DDL',
     connect: async () => sessionOf(await pool.connect()),
     diagnose: (error) => DIAGNOSES[(error as { code?: string } | undefined)?.code ?? ''],
-    deleteOlderThan: async (seconds, limit) => (await pool.query(PRUNE, [seconds, limit])).rowCount ?? 0,
+    pool,
+    pruning: {
+      select,
+      oldRows: (...values) => select(OLD_ROWS, values),
+      remove: async (groups, keys, seconds) =>
+        (await pool.query(REMOVE, [groups, keys, seconds ?? null])).rowCount ?? 0,
+    },
   });
 }
 
@@ -74,7 +85,10 @@ function sessionOf(client: PoolClient): Session<PoolClient> {
     transaction: () => transaction,
     end: (other) => client.query(END, other),
     run: (statement) => client.query(statement),
-    insert: async (row) => (await client.query(INSERT, row)).rowCount === 1,
+    async insert(row, notes = []) {
+      const values = row.map((_, column) => [row, ...notes].map((one) => one[column]));
+      return (await client.query({ text: INSERT, values, rowMode: 'array' })).rows.some(([group]) => group === row[0]);
+    },
     groupsWith: async (key, groups) => (await client.query(SELECT, [key, groups])).rows.map((row) => row.group_name),
     async commit() {
       // For a doomed transaction the server raises no error, and only its answer's tag differs.

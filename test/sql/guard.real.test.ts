@@ -8,6 +8,7 @@ import { digest } from '../../lib/core/digest.ts';
 import { DependencyError, PermanentError } from '../../lib/core/errors.ts';
 import { RUN_LINK } from '../../lib/core/run-link.ts';
 import { consumer } from '../../lib/lambda/consumer/definition.ts';
+import { createOperations } from '../../lib/operations/operations.ts';
 import { MYSQL_DDL, mysqlGuard, POSTGRES_DDL, postgresGuard } from '../../lib/sql/index.ts';
 import { invoke } from '../../lib/testing/index.ts';
 import { fail, latch, Paid } from '../support/groups.ts';
@@ -480,7 +481,10 @@ describe.each(DATABASES)('$name', (database) => {
     const heard = [];
     let stale: unknown;
     await guard.once(
-      { ...contextFor('A1'), [RUN_LINK]: { join: (call) => call, onLateWrite: (error) => heard.push(error) } },
+      {
+        ...contextFor('A1'),
+        [RUN_LINK]: { join: (call) => call, afterRun() {}, onLateWrite: (error) => heard.push(error) },
+      },
       (db) => {
         stale = db;
         return book(db, 1);
@@ -717,6 +721,62 @@ describe.each(DATABASES)('$name', (database) => {
       name: 'DependencyError',
       message: expect.stringContaining('_DDL'),
     });
+  });
+
+  const ageRows = () => query("UPDATE splashdown_handled SET handled_at = '2001-01-01'");
+  const keysKept = async () =>
+    (await query("SELECT readable_key FROM splashdown_handled WHERE group_name = 'points' ORDER BY 1")).map(
+      (row) => row.readable_key,
+    );
+
+  test.each(['throws', 'dies'])(
+    'prune keeps the row of a handler that %s after once(), until it is done',
+    async (how) => {
+      const { pool, guard } = open();
+      let broken = true;
+      const group = consumer({ group: 'points', topic: 'ORDERS' }).on('PAID', Paid, {
+        key: (order) => order.orderId,
+        async handle({ orderId }, context) {
+          const result = await database.guard(pool).once(context, book);
+          if (orderId !== 'A1' || !broken) return;
+          if (how === 'throws') throw new PermanentError('Given up after its SQL commit');
+          if (result === 'committed') await harness.embedded.lambda.crash(harness.topology.groups[0].function.name);
+        },
+      });
+      const harness = await startHarness([group]);
+      for (const orderId of ['A0', 'A1']) {
+        await harness.send('PAID', { orderId });
+        await harness.settle();
+      }
+      await ageRows();
+      expect(await guard.prune('30d')).toBe(1);
+      expect(await keysKept()).toEqual(['A1']);
+
+      broken = false;
+      const operations = createOperations(harness.stage);
+      for (const { group, id } of await harness.tickets()) {
+        const replay = await operations.createReplay({ selection: { tickets: [{ group, id }] } });
+        await operations.runReplay(replay.id, { waitSeconds: 0 });
+      }
+      await harness.runUntilIdle();
+      await harness.send('PAID', { orderId: 'A2' });
+      await harness.runUntilIdle();
+      expect(await ledger()).toEqual([10, 10, 10]);
+      expect(await guard.prune('30d')).toBe(1);
+      expect(await keysKept()).toEqual(['A2']);
+      expect(await query('SELECT 1 FROM splashdown_handled')).toHaveLength(2);
+    },
+  );
+
+  test('a row of an earlier release is kept once a run has found it, and a note alone is no duplicate', async () => {
+    const { guard } = open();
+    const linked = () => ({ ...contextFor('A1'), [RUN_LINK]: { join: (call) => call, afterRun() {} } });
+    await query(`INSERT INTO splashdown_handled VALUES ('points', '${digest('A1')}', 'A1', '2001-01-01')`);
+    expect(await guard.once(linked(), book)).toBe('duplicate');
+    expect(await guard.prune('30d')).toBe(0);
+    await query("DELETE FROM splashdown_handled WHERE group_name = 'points'");
+    expect(await guard.once(linked(), book)).toBe('committed');
+    expect(await ledger()).toEqual([10]);
   });
 
   test('prune forgets old keys only, and none that SQS could still deliver', async () => {
