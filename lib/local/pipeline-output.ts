@@ -19,8 +19,8 @@ export function recorded(openSender: OpenSender, sent: EncodedMessage[]): OpenSe
   return async (connection, topic) => {
     const sender = await openSender(connection, topic);
     return {
-      async send(message) {
-        const receipt = await sender.send(message);
+      async send(message, onBroker) {
+        const receipt = await sender.send(message, onBroker);
         sent.push({ ...message, topic, key: [message.key ?? []].flat(), properties: message.properties ?? {} });
         return receipt;
       },

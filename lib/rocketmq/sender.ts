@@ -10,13 +10,16 @@ import { type Definition, type Service, service } from './protocol.ts';
 import { masterQueues } from './route.ts';
 import { openSession, type Session } from './session.ts';
 
+export type OnBroker = (name: string) => void;
+
 /** Sends to one topic. Open it in the invocation that uses it, since the proxy forgets a frozen client. */
 export interface Sender {
   /**
    * Resolves once the broker holds the message. It throws a `BrokerError`, whose problem is `refused` if this
-   * message can never be sent. After any other, the broker may or may not hold it.
+   * message can never be sent. After any other, the broker may or may not hold it. `onBroker` is told which of
+   * the cluster's brokers is tried.
    */
-  send(message: MessageToSend): Promise<{ messageId: string }>;
+  send(message: MessageToSend, onBroker?: OnBroker): Promise<{ messageId: string }>;
   close(): Promise<void>;
 }
 
@@ -29,7 +32,7 @@ export interface Sent {
 }
 
 export interface ProducerSession extends Session<Producer> {
-  send(message: MessageToSend, options?: { transactional: boolean }): Promise<Sent>;
+  send(message: MessageToSend, options?: { transactional?: boolean; onBroker?: OnBroker }): Promise<Sent>;
 }
 
 // An ID holds the MAC address, pid, second and a counter, all of which two sandboxes can share.
@@ -37,7 +40,7 @@ const RANDOM_MAC = randomBytes(6).toString('hex');
 
 export async function openSender(connection: Connection, topic: string): Promise<Sender> {
   const { send, close } = await openProducer(connection, topic);
-  return { send: async (message) => ({ messageId: (await send(message)).messageId }), close };
+  return { send: async (message, onBroker) => ({ messageId: (await send(message, { onBroker })).messageId }), close };
 }
 
 /** `onCommand` gets the broker's transaction checks. */
@@ -85,8 +88,9 @@ export async function openProducer(
 
   return {
     ...session,
-    async send(message, { transactional } = { transactional: false }) {
+    async send(message, { transactional = false, onBroker } = {}) {
       const queue = queueFor(message);
+      onBroker?.(queue.broker.name);
       const request = new service.SendMessageRequest().setMessagesList([encode(message, queue, transactional)]);
       const link = session.linkTo(queue);
       await link.register();

@@ -21,8 +21,8 @@ export async function openStageSender(
   const { sendHalf, close } = await openHalfSender(connection, topic, (half) => void checkBacks.answer(half));
   return {
     close,
-    async send(message) {
-      const { messageId, end } = await sendHalf(checkBacks.marked(message));
+    async send(message, onBroker) {
+      const { messageId, end } = await sendHalf(checkBacks.marked(message), onBroker);
       await end('committed');
       return { messageId };
     },

@@ -2,13 +2,13 @@ import type { HalfMessage, MessageToSend } from '../core/outgoing-message.ts';
 import type { Connection } from './connection.ts';
 import type { Link } from './link.ts';
 import { definition, service } from './protocol.ts';
-import { openProducer } from './sender.ts';
+import { type OnBroker, openProducer } from './sender.ts';
 import { resource } from './session.ts';
 
 const { TransactionResolution, TransactionSource } = definition;
 
 export interface HalfSender {
-  sendHalf(message: MessageToSend): Promise<HalfMessage>;
+  sendHalf(message: MessageToSend, onBroker?: OnBroker): Promise<HalfMessage>;
   close(): Promise<void>;
 }
 
@@ -44,8 +44,8 @@ export async function openHalfSender(
 
   return {
     close,
-    async sendHalf(message) {
-      const { messageId, transactionId, link } = await send(message, { transactional: true });
+    async sendHalf(message, onBroker) {
+      const { messageId, transactionId, link } = await send(message, { transactional: true, onBroker });
       const end = ending(link, messageId, transactionId, TransactionSource.SOURCE_CLIENT);
       return { messageId, properties: message.properties ?? {}, end };
     },

@@ -4,6 +4,7 @@ import { encodeMessage } from '../../lib/core/encode-message.ts';
 import type { EncodedMessage, OutgoingMessage } from '../../lib/core/outgoing-message.ts';
 import { createRelayHandler } from '../../lib/lambda/relay/handler.ts';
 import type { OpenSender } from '../../lib/lambda/relay/relay-senders.ts';
+import { BROKER_RECORDS } from '../../lib/store/outbox/broker-records.ts';
 import { createOutbox } from '../../lib/store/outbox/outbox.ts';
 import { OUTBOX_ITEMS, type OutboxRow } from '../../lib/store/outbox/outbox-row.ts';
 import type { StateTable } from '../../lib/store/state-table.ts';
@@ -18,10 +19,14 @@ export function scriptedBroker() {
     held: [] as string[],
     onOpen: (_topic: string): unknown => undefined,
     onSend: (_body: string, _topic: string): unknown => undefined,
+    /** Which of the cluster's brokers a message goes to. */
+    brokerFor: (_body: string): string | undefined => undefined,
     open: (async (_, topic) => {
       await broker.onOpen(topic);
       return {
-        async send(message) {
+        async send(message, onBroker) {
+          const name = broker.brokerFor(textOf(message));
+          if (name) onBroker?.(name);
           await broker.onSend(textOf(message), topic);
           return { messageId: `M${broker.held.push(textOf(message))}` };
         },
@@ -35,7 +40,9 @@ export function scriptedBroker() {
 /** Rows, lane entries, outcomes and cleanups. */
 export async function outboxItems({ client, name }: StateTable) {
   const { Items = [] } = await client.send(new ScanCommand({ TableName: name }));
-  return Items.map((item) => unmarshall(item)).filter(({ pk }) => pk.startsWith(OUTBOX_ITEMS));
+  return Items.map((item) => unmarshall(item)).filter(
+    ({ pk }) => pk.startsWith(OUTBOX_ITEMS) && !pk.startsWith(BROKER_RECORDS),
+  );
 }
 
 export function streamEvent(rows: Pick<OutboxRow, 'pk' | 'sk'>[]) {

@@ -109,3 +109,59 @@ test('a missing topic makes a ticket too when the user may only read the topics 
   expect(await rig.tickets()).toMatchObject([{ envelope: { topic: 'TYPO' } }]);
   expect(await rig.items()).toMatchObject([{ summary: { topics: ['FORBIDDEN'] } }]);
 });
+
+/** `stuck` always fails on the broker `a`, and has a message behind it. */
+async function withFailingMessage(othersGoTo: string, problem: 'failed' | 'credentials' = 'failed') {
+  const rig = await startOutbox();
+  const failsOnce = new Set<string>();
+  rig.broker.brokerFor = (body) => (body === 'stuck' ? 'a' : othersGoTo);
+  rig.broker.onSend = (body) => {
+    if (body === 'stuck' || failsOnce.delete(body)) throw new BrokerError(problem, 'Store error.');
+  };
+  const stuck = await rig.commit([{ body: 'stuck', messageGroup: 'g' }]);
+  await rig.commit([{ body: 'behind', messageGroup: 'g' }]);
+  await rig.relay([stuck]);
+  /** Each time, another relay sends another row, and `stuck` is tried again. */
+  async function pass(times: number, minutes: number, { flaky = false } = {}) {
+    for (let time = 0; time < times; time++) {
+      rig.clock.advanceTo(rig.clock.now() + minutes * 60_000);
+      const other = await rig.commit([{ body: 'other' }]);
+      if (flaky) {
+        failsOnce.add('other');
+        await rig.relay([other]);
+      }
+      await rig.relay([other]);
+      await rig.relay([stuck]);
+    }
+  }
+  return { ...rig, stuck, pass };
+}
+
+test('a message that fails for half an hour on a broker that takes others becomes a ticket', async () => {
+  const rig = await withFailingMessage('a');
+  await rig.pass(4, 1);
+  await rig.pass(5, 5);
+  expect(await rig.tickets()).toEqual([]);
+  await rig.pass(1, 5);
+  const [{ group, id, envelope, failure }] = await rig.tickets();
+  expect([group, envelope.body, failure.error.message]).toEqual(['@outbox', { text: 'stuck' }, 'Store error.']);
+  expect(rig.broker.held).not.toContain('behind');
+
+  await createOperations(rig.stage).discard({ tickets: [{ group, id }] });
+  await rig.relay([rig.stuck]);
+  expect(rig.broker.held.at(-1)).toBe('behind');
+  expect(await rig.items()).toEqual([]);
+});
+
+test.each([
+  ['only another broker takes messages', 'b', 'failed', false],
+  ['its broker fails other messages too, at first', 'a', 'failed', true],
+  ['its credentials are refused', 'a', 'credentials', false],
+] as const)('a message waits for days with no ticket while %s', async (_, othersGoTo, problem, flaky) => {
+  const rig = await withFailingMessage(othersGoTo, problem);
+  await rig.pass(7, 24 * 60, { flaky });
+  expect(await rig.tickets()).toEqual([]);
+  rig.broker.onSend = () => {};
+  await rig.relay([rig.stuck]);
+  expect(rig.broker.held.slice(-2)).toEqual(['stuck', 'behind']);
+});

@@ -2,6 +2,7 @@ import type { DynamoDBRecord } from 'aws-lambda';
 import pLimit from 'p-limit';
 import { createEmitter } from '../../aws/emf.ts';
 import type { Platform } from '../../aws/platform.ts';
+import { createBrokerRecords } from '../../store/outbox/broker-records.ts';
 import { createOutbox } from '../../store/outbox/outbox.ts';
 import { rowIdOf } from '../../store/outbox/outbox-row.ts';
 import { createOutboxTickets } from '../../store/outbox/outbox-ticket.ts';
@@ -52,6 +53,7 @@ export function createRelayHandler(
     ...stores,
     outbox: createOutbox(stores),
     rows: createRowStore(stores.table),
+    brokers: createBrokerRecords(stores),
     tickets: createOutboxTickets(stores),
     fewAtOnce: pLimit(LARGE_ROWS_AT_ONCE),
   };

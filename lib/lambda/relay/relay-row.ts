@@ -1,17 +1,20 @@
 import type { LimitFunction } from 'p-limit';
 import { MINUTE_MS } from '../../core/duration.ts';
 import type { EncodedMessage } from '../../core/outgoing-message.ts';
+import type { BrokerRecords } from '../../store/outbox/broker-records.ts';
 import type { Outbox } from '../../store/outbox/outbox.ts';
 import { type OutboxRow, shelved, unpackMessages } from '../../store/outbox/outbox-row.ts';
 import { type OutboxTickets, ticketIdOf } from '../../store/outbox/outbox-ticket.ts';
 import type { RowStore } from '../../store/outbox/row-store.ts';
 import type { Stores } from '../../store/stores.ts';
 import type { RelaySenders, SendResult } from './relay-senders.ts';
+import { afterBrokerError, isOut } from './strikes.ts';
 
 /** One invocation of the relay. */
 export interface RelayRun extends Stores {
   outbox: Outbox;
   rows: RowStore;
+  brokers: BrokerRecords;
   tickets: OutboxTickets;
   senders: RelaySenders;
   /** Bounds how many rows from S3 are in memory. */
@@ -68,15 +71,20 @@ async function claimAndSend(run: RelayRun, found: OutboxRow): Promise<string[]> 
   if (!row) return [found.id];
 
   const messages = unpackMessages(await run.bodies.read(row.messages));
+  const site = senders.siteOf(row.summary);
   let messageId = '';
   for (const [done, message] of [...messages.entries()].slice(row.done)) {
-    const result = await senders.send(senders.siteOf(row.summary), message);
+    const result = await senders.send(site, message);
     if ('failure' in result) {
       await stop(run, { ...row, done }, message, messages.slice(done + 1), result);
       return done > row.done || result.failure === 'refused' ? followers(run, row) : [];
     }
     ({ messageId } = result);
     run.sent++;
+    if (result.broker) {
+      await run.brokers.note(site, result.broker, 'tookAt');
+      if (row.strikes?.message === done) await run.brokers.note(site, result.broker, 'recoveredAt');
+    }
     const { topic, tag, key: keys, properties } = message;
     log.info('Published', { source: row.source, topic, tag, keys, messageId, traceparent: properties.traceparent });
   }
@@ -89,14 +97,21 @@ async function claimAndSend(run: RelayRun, found: OutboxRow): Promise<string[]> 
 
 /** Keeps the row for another try, or makes a ticket of its next message. */
 async function stop(
-  { rows, tickets, senders, outbox, table, clock }: RelayRun,
+  { rows, brokers, tickets, senders, outbox, table, clock }: RelayRun,
   row: OutboxRow,
   message: EncodedMessage,
   rest: EncodedMessage[],
-  { failure, error }: Extract<SendResult, { error: unknown }>,
+  { failure, error, broker }: Extract<SendResult, { error: unknown }>,
 ): Promise<unknown> {
   const left = [message, ...rest];
-  if (failure === 'outage') return table.write(rows.keeping(row, left, { leaseUntil: 0, misses: undefined }));
+  const site = senders.siteOf(row.summary);
+  if (failure === 'outage') {
+    const strikes = broker ? afterBrokerError(row, await brokers.get(site, broker), clock.now()) : undefined;
+    if (!strikes || !isOut(strikes))
+      return table.write(
+        rows.keeping(row, left, { leaseUntil: 0, misses: undefined, strikes: strikes ?? row.strikes }),
+      );
+  }
 
   const misses = (row.misses ?? 0) + 1;
   const later = clock.now() + PAUSE_MS;
@@ -107,7 +122,7 @@ async function stop(
   const waiting = { ...shelved('aside', row.id, later), leaseUntil: 0, misses: undefined, waitsFor: ticketIdOf(row) };
   const holdsOthersUp = rest.length > 0 || message.messageGroup !== undefined;
   const writes = holdsOthersUp ? rows.keeping(row, left, waiting) : outbox.removal(row);
-  return tickets.open(row, message, senders.siteOf(row.summary), error, writes);
+  return tickets.open(row, message, site, error, writes);
 }
 
 /** Whoever found one of these waiting has left it to this relay. */

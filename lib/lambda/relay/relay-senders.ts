@@ -10,7 +10,10 @@ import type { Topology } from '../../topology/topology.ts';
 export type OpenSender = (connection: Connection, topic: string) => Promise<Sender>;
 
 /** `no-topic` is for a broker that was seen to be up. Wrong credentials are an `outage`, since no message is at fault. */
-export type SendResult = { messageId: string } | { failure: 'refused' | 'no-topic' | 'outage'; error: unknown };
+export type SendResult = ({ messageId: string } | { failure: 'refused' | 'no-topic' | 'outage'; error: unknown }) & {
+  /** The broker that took the message, or whose error may be about it. */
+  broker?: string;
+};
 
 /** One invocation's connections. None outlives it, since the proxy forgets a client that is frozen. */
 export interface RelaySenders {
@@ -79,12 +82,16 @@ export function openRelaySenders(topology: Topology, platform: Platform, log: Lo
       const name = `${site}/${message.topic}`;
       const route = routes.get(name) ?? { sender: connect(site, message.topic), failuresInARow: 0 };
       routes.set(name, route);
+      let broker: string | undefined;
       try {
-        const { messageId } = await (await route.sender).send(message);
+        const { messageId } = await (await route.sender).send(message, (tried) => {
+          broker = tried;
+        });
         route.failuresInARow = 0;
-        return { messageId };
+        return { messageId, broker };
       } catch (error) {
-        return failed(site, message.topic, route, error);
+        const result = await failed(site, message.topic, route, error);
+        return hasProblem(error, 'credentials') ? result : { ...result, broker };
       }
     },
 

@@ -33,7 +33,17 @@ export interface OutboxRow extends Item, Due {
   replays?: string;
   /** How often the next message's topic was not found on a broker that was up. */
   misses?: number;
+  strikes?: Strikes;
   summary: RowSummary;
+}
+
+/** How often a message failed on a broker that took others. */
+export interface Strikes {
+  /** Its place in the row. A relay of the first release moves on to the next and leaves this as it is. */
+  message: number;
+  count: number;
+  /** The last strike, or else the first failure. */
+  at: number;
 }
 
 /** What a scheduled run sees of a row in the index. */
