@@ -8,7 +8,5 @@ export interface RunLink {
   /** Tells of a write that came too late. The handler may have returned, so a throw cannot. */
   onLateWrite(error: Error): void;
   /** Runs a task once the run has ended, unless the function dies first. `committed`: the key's marker says so. */
-  afterRun(task: (committed: boolean) => Promise<void>): void;
-  /** When the key's first run began, if this is a later one. */
-  firstRunAt?: number;
+  afterRun(task: (committed: boolean) => void): void;
 }

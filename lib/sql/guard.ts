@@ -55,7 +55,7 @@ export function createGuard<Connection>(driver: Driver<Connection>): Guard<Conne
       link?.onLateWrite(error);
     }
     const link = linkOf(context);
-    link?.afterRun(async (committed) => void (committed && done.push(idempotencyKey)));
+    link?.afterRun((committed) => committed && done.push(idempotencyKey));
     const carried = done.splice(0, DONE_NOTES_AT_ONCE);
     // Without a link, nothing would ever say that the key is done.
     const notes = [...(link ? [openNote(row)] : []), ...carried.map(doneNote)];

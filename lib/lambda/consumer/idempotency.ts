@@ -22,48 +22,48 @@ import type { Collected } from './tx.ts';
 import { entityOf, meaningOf, moveId } from './unmet-conditions.ts';
 
 /** Runs the handler only while its key is free, and commits its effects at most once. The response is how that ended. */
-export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context, Partial<Started>> = {
+export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context, { running?: Started }> = {
   async before(request) {
     const claimed = await claim(request.event);
     if ('result' in claimed) return claimed;
-    Object.assign(request.internal, claimed);
-    const { hold, run } = claimed;
-    const firstRunAt = run.first ? undefined : hold.budget.attempts[0]?.at;
-    request.event = { ...request.event, attempt: run.attempt, firstRunAt };
+    request.internal.running = claimed;
+    request.event = { ...request.event, attempt: claimed.run.attempt };
     return undefined;
   },
 
   async after(request) {
     const { event: work, response: effects, internal } = request;
-    if (!internal.hold || !internal.run || !effects || 'result' in effects) return;
-    const run = { ...internal.run, milliseconds: effects.endedAt - internal.run.at };
-    const committed = await commit(work, internal.hold, run, effects);
-    if ('error' in committed) {
-      // Moves that were made ahead of the failure have changed the marker.
-      Object.assign(internal, { hold: committed.hold, run });
-      throw committed.error;
-    }
-    const { outcome } = committed.result;
-    if (outcome === 'handled' || outcome === 'compensated') work.invocation.admission.succeeded(run);
-    request.response = committed;
+    const { running } = internal;
+    if (!running || !effects || 'result' in effects) return;
+    // From here on, an error is not the handler's.
+    internal.running = undefined;
+    request.response = await commit(work, running.hold, endedAt(running.run, effects.endedAt), effects);
   },
 
   async onError(request) {
-    const { hold, run } = request.internal;
-    if (!hold || !run) return;
-    const milliseconds = run.milliseconds || request.event.invocation.stores.clock.now() - run.at;
-    request.response = await recordFailure(request.event, hold, { ...run, milliseconds }, request.error);
+    const {
+      event: work,
+      error,
+      internal: { running },
+    } = request;
+    const now = work.invocation.stores.clock.now();
+    if (running) request.response = await recordFailure(work, running.hold, endedAt(running.run, now), error);
   },
 };
 
-type Committed = Ended | { error: unknown; hold: Hold };
+const endedAt = (run: Run, time: number): Run => ({ ...run, milliseconds: time - run.at });
 
 /** Writes the marker and the handler's writes in one transaction, if the key is still ours. */
-function commit(work: Work, first: Hold, run: Run, effects: Effects): Promise<Committed> {
-  return untilDecided<Committed>(first, (hold) => {
-    const left = effects.collected.filter((one) => !one.move || !hold.moved.includes(entityOf(one)));
-    return tryCommit(work, hold, run, { ...effects, collected: left }).catch((error) => ({ error, hold }));
+async function commit(work: Work, first: Hold, run: Run, effects: Effects): Promise<Ended> {
+  const ended = await untilDecided(first, (hold) => {
+    const collected = effects.collected.filter((one) => !one.move || !hold.moved.includes(entityOf(one)));
+    return tryCommit(work, hold, run, { ...effects, collected }).catch((error) =>
+      recordFailure(work, hold, run, error),
+    );
   });
+  const { outcome } = ended.result;
+  if (outcome === 'handled' || outcome === 'compensated') work.invocation.admission.succeeded(run);
+  return ended;
 }
 
 async function tryCommit(work: Work, hold: Hold, run: Run, effects: Effects, skipped?: string): Promise<Ended | Again> {

@@ -146,7 +146,7 @@ async function runAndFollow(call: Omit<Call, 'past' | 'afterRun'>): Promise<Susp
   )) as Ended;
   const { marker } = hold;
   const committed = marker?.state === 'done' || marker?.compensation === 'done';
-  for (const task of tasks) await task(job.purpose === 'handle' ? marker?.state === 'done' : committed);
+  for (const task of tasks) task(job.purpose === 'handle' ? marker?.state === 'done' : committed);
   if (marker && job.delivery) await ticketIfCutShort(invocation, job.envelope, marker, job.delivery);
   if (marker && marker !== cached) {
     const moved = committed ? (marker.moved ?? []) : hold.moved;

@@ -21,7 +21,6 @@ export interface Call extends Work {
   message: Message;
   /** Known once the key is claimed. */
   attempt?: number;
-  firstRunAt?: number;
   /** Takes what is to be done once the run has ended. */
   afterRun: RunLink['afterRun'];
 }
@@ -38,13 +37,13 @@ export interface Effects {
 
 /** Runs `handle` or `compensate` inside the user's own middleware, and collects its writes. */
 export async function runHandler(work: Call, lambdaContext: LambdaContext): Promise<Effects> {
-  const { invocation, job, attempt, afterRun, firstRunAt } = work;
+  const { invocation, job, attempt, afterRun } = work;
   const { group, stores } = invocation;
   const log = stores.log.with({ ...messageFields(group.group, job.envelope, job.key), attempt });
   const spoiled = new AbortController();
   const { scope, ...listeners } = watchStrays(work, spoiled, log);
   const { tx, close, outboxWrites } = openTx(group, job.envelope, stores, listeners);
-  const context = contextOf(work, tx, log, { join: joinRun, onLateWrite: listeners.onLateWrite, afterRun, firstRunAt });
+  const context = contextOf(work, tx, log, { join: joinRun, onLateWrite: listeners.onLateWrite, afterRun });
   const running = runInScope(scope, () => callInMiddleware(work, context, lambdaContext));
   let effects: Effects;
   try {
