@@ -1,7 +1,8 @@
 import type { AwsClientConfig } from '../../aws/platform.ts';
 import type { Clock } from '../../core/clock.ts';
-import { ACCOUNT, CREDENTIALS, REGION } from './account.ts';
+import { ACCOUNT } from './account.ts';
 import { createChanges } from './changes.ts';
+import { inProcessConfig } from './client-config.ts';
 import { createDynamoDb } from './dynamodb/dynamodb.ts';
 import { startHttpServer } from './http-server.ts';
 import { inProcessHandler } from './in-process.ts';
@@ -45,12 +46,7 @@ export async function startEmbeddedAws({ clock, port = 0 }: { clock: Clock; port
   const queueUrlPrefix: string = `${server.endpoint}/${ACCOUNT}/`;
   return {
     endpoint: server.endpoint,
-    aws: {
-      endpoint: server.endpoint,
-      region: REGION,
-      credentials: { ...CREDENTIALS },
-      requestHandler: inProcessHandler(serve),
-    },
+    aws: inProcessConfig(server.endpoint, inProcessHandler(serve)),
     serve,
     clock: mortalClock(clock),
     queueUrlPrefix,
