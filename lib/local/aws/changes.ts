@@ -1,5 +1,8 @@
 import type { Clock } from '../../core/clock.ts';
 
+/** A reason to abort a sleep with. Without one, each abort builds a DOMException and its stack. */
+export const WAIT_OVER = 'The wait is over.';
+
 /** Wakes long polls and pollers, so that nothing needs a polling timer. */
 export interface Changes {
   announce(): void;
@@ -20,7 +23,7 @@ export function createChanges(clock: Clock): Changes {
         const wake = (): void => {
           waiting.delete(wake);
           signal?.removeEventListener('abort', wake);
-          timer?.abort();
+          timer?.abort(WAIT_OVER);
           resolve();
         };
         waiting.add(wake);

@@ -2,6 +2,7 @@ import type { Clock } from '../../core/clock.ts';
 import { digest } from '../../core/digest.ts';
 import { deadLetterTopic } from '../../rocketmq/dead-letters.ts';
 import type { Filter } from '../../topology/subscription.ts';
+import { WAIT_OVER } from '../aws/changes.ts';
 import { compileFilter } from './filter.ts';
 import type { BrokerLayout, GroupLayout, TopicType } from './layout.ts';
 import { createQueueCursor, type Lease, type QueueCursor, queueOfHandle } from './queue-cursor.ts';
@@ -137,7 +138,7 @@ export function createMessageStore(clock: Clock): MessageStore {
         if (taken.length > 0 || now >= until) return taken;
         const dues = cursorsOf(poll.group, topic).map((cursor) => cursor.nextDueAt(now));
         const waiting = new AbortController();
-        const stop = (): void => waiting.abort();
+        const stop = (): void => waiting.abort(WAIT_OVER);
         topic.polls.add(waiting);
         poll.signal?.addEventListener('abort', stop);
         await clock.sleep(Math.min(until, topic.delayed[0]?.deliverAt ?? until, ...dues) - now, waiting.signal);
@@ -158,7 +159,7 @@ export function createMessageStore(clock: Clock): MessageStore {
 }
 
 function wake(topic: Topic): void {
-  for (const poll of topic.polls) poll.abort();
+  for (const poll of topic.polls) poll.abort(WAIT_OVER);
   topic.polls.clear();
 }
 

@@ -3,6 +3,7 @@ import type { InvocationContext } from '../../../aws/platform.ts';
 import type { Clock } from '../../../core/clock.ts';
 import { SECOND_MS, type Seconds } from '../../../core/duration.ts';
 import { arn } from '../account.ts';
+import { WAIT_OVER } from '../changes.ts';
 import { ServiceError } from '../reply.ts';
 import { caller, createInstance, type Instance, never } from './instance.ts';
 
@@ -67,14 +68,19 @@ export function createFunctions(clock: Clock): Functions {
       if (!ended.signal.aborted)
         instance.kill(death('Sandbox.Timedout', `${name} timed out after ${definition.timeout} s.`));
     });
-    const died = new Promise<never>((_, reject) =>
-      instance.life.addEventListener('abort', () => reject(instance.life.reason), { signal: ended.signal }),
-    );
+    let onDeath = (): void => {};
+    const died = new Promise<never>((_, reject) => {
+      onDeath = () => reject(instance.life.reason);
+    });
+    instance.life.addEventListener('abort', onDeath);
     const result = instance.enter(async () => {
       worker.handler ??= await definition.create();
       return asJson(await worker.handler(asJson(event), context));
     });
-    return Promise.race([died, result]).finally(() => ended.abort());
+    return Promise.race([died, result]).finally(() => {
+      instance.life.removeEventListener('abort', onDeath);
+      ended.abort(WAIT_OVER);
+    });
   }
 
   return {

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setMaxListeners } from 'node:events';
 import type { Clock } from '../../../core/clock.ts';
+import { WAIT_OVER } from '../changes.ts';
 
 /** Stands for a function's process. Its code cannot be stopped, so all that the code waits for stays pending. */
 export interface Instance {
@@ -12,6 +13,8 @@ export interface Instance {
 }
 
 const running = new AsyncLocalStorage<Instance>();
+const NEVER_ABORTS = new AbortController().signal;
+setMaxListeners(0, NEVER_ABORTS);
 
 export function createInstance(): Instance {
   const life = new AbortController();
@@ -34,19 +37,19 @@ export function never(): Promise<never> {
 }
 
 /** Aborts as soon as one of the signals does. Unlike AbortSignal.any, it leaves nothing on a long-lived signal. */
-export async function untilEither<Result>(
-  signals: (AbortSignal | undefined)[],
+export function untilEither<Result>(
+  [one, other]: [AbortSignal | undefined, AbortSignal | undefined],
   work: (signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
+  // A signal is slow to make, and most calls have at most one.
+  if (!one || !other) return work(one ?? other ?? NEVER_ABORTS);
   const either = new AbortController();
-  const abort = (): void => either.abort();
-  if (signals.some((signal) => signal?.aborted)) abort();
-  for (const signal of signals) signal?.addEventListener('abort', abort);
-  try {
-    return await work(either.signal);
-  } finally {
-    for (const signal of signals) signal?.removeEventListener('abort', abort);
-  }
+  const abort = (): void => either.abort(WAIT_OVER);
+  if (one.aborted || other.aborted) abort();
+  for (const signal of [one, other]) signal.addEventListener('abort', abort);
+  return work(either.signal).finally(() => {
+    for (const signal of [one, other]) signal.removeEventListener('abort', abort);
+  });
 }
 
 export function mortalClock(clock: Clock): Clock {
