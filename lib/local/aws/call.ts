@@ -62,11 +62,24 @@ export function isForm({ method, path, headers }: WireRequest): boolean {
   return `${method} ${path}` === 'POST /' && String(headers['content-type']).includes('x-www-form-urlencoded');
 }
 
+/** The body is parsed on first use, since most interceptors and every error reply need only the names. */
+function jsonCall(service: string, action: string, request: WireRequest): Call {
+  let input: object | undefined;
+  return {
+    service,
+    action,
+    get input() {
+      input ??= json(request);
+      return input;
+    },
+  };
+}
+
 export function readCall(request: WireRequest): Call {
   const { method, path, query, headers } = request;
   const service = /\/([^/]+)\/aws4_request/.exec(String(headers.authorization))?.[1] ?? 'unsigned';
   const target = headers['x-amz-target'];
-  if (typeof target === 'string') return { service, action: target.replace(/^.*\./, ''), input: json(request) };
+  if (typeof target === 'string') return jsonCall(service, target.slice(target.lastIndexOf('.') + 1), request);
   if (isForm(request)) {
     return { service, action: new URLSearchParams(request.body.toString()).get('Action') ?? '', input: {} };
   }

@@ -38,6 +38,7 @@ export function requestHandler(answer: (request: WireRequest, options: SdkOption
 }
 
 export async function readBody(body: SdkBody): Promise<Buffer> {
+  if (Buffer.isBuffer(body)) return body;
   if (body instanceof Uint8Array) return Buffer.copyBytesFrom(body);
   return body instanceof Readable ? buffer(body) : Buffer.from(body ?? '');
 }

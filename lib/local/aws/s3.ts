@@ -23,7 +23,7 @@ export function createS3(): Service {
     PutObject({ Bucket, Key, Body, ContentEncoding }) {
       if (ContentEncoding?.includes('aws-chunked')) throw unsupported('streamed uploads. Pass the body as bytes');
       if (Buffer.byteLength(Key) > MAX_KEY_BYTES) throw new ServiceError('KeyTooLongError', 'Your key is too long.');
-      objects(Bucket).set(Key, Body);
+      objects(Bucket).set(Key, Buffer.from(Body));
       return reply(200);
     },
     GetObject({ Bucket, Key }) {
