@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Call } from '../call.ts';
 import { ServiceError } from '../reply.ts';
+import { cachingConditions } from './condition-cache.ts';
 
 /** An item as it travels. */
 export type Item = Record<string, { S?: string; N?: string; B?: string }>;
@@ -41,9 +42,20 @@ interface Rules {
 const require = createRequire(import.meta.url);
 const validations = require('dynalite/validations');
 export const rules: Rules = require('dynalite/db');
+const conditionParser = require('dynalite/db/conditionParser');
+conditionParser.parse = cachingConditions(conditionParser.parse);
+
+/** Even a module that is loaded takes `require` some time to find. */
+// biome-ignore lint/suspicious/noExplicitAny: dynalite has no types
+const modules: Record<string, any> = {};
+function moduleOf(folder: 'validations' | 'actions', action: string) {
+  const path = `dynalite/${folder}/${validations.toLowerFirst(action)}`;
+  modules[path] ??= require(path);
+  return modules[path];
+}
 
 export function parse(action: string, input: Call['input'], store: object): Parsed {
-  const { types, custom } = require(`dynalite/validations/${validations.toLowerFirst(action)}`);
+  const { types, custom } = moduleOf('validations', action);
   try {
     // A copy, since dynalite deletes the parameters that it does not know.
     const parsed = validations.checkTypes({ ...input }, types);
@@ -86,7 +98,7 @@ function start(
   store: object,
   done: (error: DynaliteError | null, output: object) => void,
 ): void {
-  require(`dynalite/actions/${validations.toLowerFirst(action)}`)(store, parsed, done);
+  moduleOf('actions', action)(store, parsed, done);
 }
 
 function translated(error: DynaliteError): Error {
