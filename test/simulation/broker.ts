@@ -6,15 +6,21 @@ import type { OpenReceiver } from '../../lib/rocketmq/delivery.ts';
 import type { Topology } from '../../lib/topology/topology.ts';
 import type { Process } from './chaos.ts';
 
+export type Broker = ReturnType<typeof createBroker>;
+
 /** The embedded broker's store without its gRPC front, since sockets cannot be scheduled. */
-export function createBroker(topology: Topology, clock: Clock) {
+export function createBroker(topology: Topology, clock: Clock, onPublish: () => void) {
   const store = createMessageStore(clock);
   store.create(layoutFor(topology));
-  let published = 0;
+  /** By message ID, on the broker's own clock. */
+  const storedAt = new Map<string, number>();
+  let behind = 0;
 
   function publish({ topic, tag = '', key = [], properties = {}, messageGroup, body }) {
-    const messageId = `M${published++}`;
+    const messageId = `M${storedAt.size}`;
+    storedAt.set(messageId, clock.now() - behind);
     store.publish({ topic, tag, keys: [key].flat(), properties, messageGroup, body, messageId, bornAt: clock.now() });
+    onPublish();
     return { messageId };
   }
 
@@ -28,7 +34,12 @@ export function createBroker(topology: Topology, clock: Clock) {
         async receive(request) {
           const leases = await call('receive', () => store.receive({ ...request, group, topic, filter }));
           return leases.map(({ message: { queue, offset, ...message }, attempt, handle }) => ({
-            message: { ...message, site, place: { broker: 'a', queue, offset } },
+            message: {
+              ...message,
+              site,
+              storedAt: storedAt.get(message.messageId),
+              place: { broker: 'a', queue, offset },
+            },
             attempt,
             handle,
           }));
@@ -50,7 +61,10 @@ export function createBroker(topology: Topology, clock: Clock) {
       close: async () => {},
     });
 
-  const backlog = () =>
-    topology.groups.reduce((sum, { group, subscriptions }) => sum + store.backlog(group, subscriptions[0].topic), 0);
-  return { publish, receiversFor, sendersFor, backlog };
+  const backlog = (groups: Topology['groups']) =>
+    groups.reduce((sum, { group, subscriptions }) => sum + store.backlog(group, subscriptions[0].topic), 0);
+  function stepClockBack(milliseconds: number) {
+    behind += milliseconds;
+  }
+  return { publish, receiversFor, sendersFor, backlog, stepClockBack };
 }

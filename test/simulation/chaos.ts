@@ -2,7 +2,9 @@ import type { Clock } from '../../lib/core/clock.ts';
 import { intercept } from '../../lib/local/aws/intercept.ts';
 import type { Pipeline } from '../../lib/local/pipeline.ts';
 import { withFaults } from '../support/faults.ts';
-import { between, chance } from './scheduler.ts';
+import { contention, WRITES, writesOf } from './contention.ts';
+import type { Diary } from './evidence.ts';
+import { between, chance } from './random.ts';
 
 export type Chaos = ReturnType<typeof createChaos>;
 export type Process = ReturnType<Chaos['spawn']>;
@@ -10,13 +12,17 @@ export type Process = ReturnType<Chaos['spawn']>;
 /** Lambda must not end a frozen process, which is to resume. */
 const NEVER_TIMES_OUT = 86_400;
 
-/** Injects faults into every outside call of the processes that it starts, until it is calmed. */
-export function createChaos({ embedded, platformFor }: Pipeline, trace: (line: string) => void) {
+/** Injects faults into every outside call of the processes that it starts, while a storm lasts. */
+export function createChaos({ embedded, platformFor }: Pipeline, diary: Diary, trace: (line: string) => void) {
   const injected: Record<string, number> = {};
-  let stormy = true;
-  function strikes(fault: string, probability: number): boolean {
-    if (!stormy || !chance(probability)) return false;
+  let calmAt = 0;
+  const isStormy = () => embedded.clock.now() < calmAt;
+  function count(fault: string) {
     injected[fault] = (injected[fault] ?? 0) + 1;
+  }
+  function strikes(fault: string, probability: number): boolean {
+    if (!isStormy() || !chance(probability)) return false;
+    count(fault);
     return true;
   }
 
@@ -31,7 +37,20 @@ export function createChaos({ embedded, platformFor }: Pipeline, trace: (line: s
     return { status: 200, headers: {}, body: Buffer.from(JSON.stringify({ Successful: [], ...sent, Failed })) };
   });
 
-  function spawn(name: string) {
+  faults.add(
+    { action: WRITES },
+    contention(embedded.clock, () => count('contention')),
+  );
+
+  function spawn(name: string, group?: string) {
+    /** The keys that this invocation has claimed to run alone. If it lets none go, that looks like their crash. */
+    const alone = new Set<string>();
+    /** All that it has claimed. A freeze takes their time, as if they had used it. */
+    const claimed = new Set<string>();
+    function excuse(keys: Set<string>) {
+      for (const key of keys) diary.charges.push({ group, key, cause: 'accident' });
+      for (const key of [...keys]) for (const set of [alone, claimed]) set.delete(key);
+    }
     const skew = between(-2_000, 2_000);
     let thawsAt = 0;
     async function sleep(milliseconds: number, signal?: AbortSignal) {
@@ -39,8 +58,14 @@ export function createChaos({ embedded, platformFor }: Pipeline, trace: (line: s
       while (embedded.clock.now() < thawsAt) await embedded.clock.sleep(thawsAt - embedded.clock.now());
     }
     async function travel() {
-      if (strikes('death', 0.006)) await embedded.lambda.crash(name);
-      if (strikes('freeze', 0.006)) thawsAt = embedded.clock.now() + between(20_000, 150_000);
+      if (strikes('death', 0.006)) {
+        excuse(alone);
+        await embedded.lambda.crash(name);
+      }
+      if (strikes('freeze', 0.006)) {
+        excuse(claimed);
+        thawsAt = embedded.clock.now() + between(20_000, 150_000);
+      }
       await sleep(strikes('slow call', 0.03) ? between(100, 3_000) : between(1, 10));
     }
     /** `repeatable`: the client sends it again by itself when the response is lost. */
@@ -56,8 +81,24 @@ export function createChaos({ embedded, platformFor }: Pipeline, trace: (line: s
     }
     const clock: Clock = { now: () => embedded.clock.now() + skew, sleep };
     // The SDK's own retries wait in real time.
-    const aws = intercept({ ...faults.aws, maxAttempts: 1 }, ({ action }, proceed) => call(action, proceed, true));
-    return { call, platform: { ...platformFor(name), clock, aws } };
+    const aws = intercept({ ...faults.aws, maxAttempts: 1 }, async (request, proceed) => {
+      const items = group && WRITES.includes(request.action) ? writesOf(request.input).map(({ Item }) => Item) : [];
+      const markers = items.filter((item) => item?.state?.S && item.key?.S);
+      for (const { key, state, blame } of markers) {
+        if (state.S === 'claimed') claimed.add(key.S);
+        if (state.S === 'claimed' && blame) alone.add(key.S);
+      }
+      const reply = await call(request.action, proceed, true);
+      for (const { key, state } of reply.status === 200 ? markers : []) {
+        if (state.S !== 'claimed') for (const set of [alone, claimed]) set.delete(key.S);
+      }
+      return reply;
+    });
+    function endInvocation() {
+      excuse(alone);
+      claimed.clear();
+    }
+    return { call, endInvocation, platform: { ...platformFor(name), clock, aws } };
   }
 
   embedded.lambda.wrapDeliveries(async ({ functionName, event }, proceed) => {
@@ -75,21 +116,31 @@ export function createChaos({ embedded, platformFor }: Pipeline, trace: (line: s
   return {
     injected,
     spawn,
-    calm() {
-      stormy = false;
+    isStormy,
+    storm(milliseconds: number) {
+      const from = embedded.clock.now();
+      calmAt = Math.max(calmAt, from + milliseconds);
+      diary.troubles.push({ from, until: from + milliseconds });
+      return embedded.clock.sleep(milliseconds);
     },
     /** Each instance of the function is a process with its own clock and fate. */
     define(
-      { name, timeout }: { name: string; timeout: number },
+      { name, timeout, group }: { name: string; timeout: number; group?: string },
       create: (process: Process) => (event, context) => unknown,
     ) {
       embedded.lambda.define(name, {
         timeout: NEVER_TIMES_OUT,
         create() {
-          const handler = create(spawn(name));
-          return (event) => {
+          const self = spawn(name, group);
+          const handler = create(self);
+          return async (event) => {
             const deadline = embedded.clock.now() + timeout * 1_000;
-            return handler(event, { getRemainingTimeInMillis: () => Math.max(0, deadline - embedded.clock.now()) });
+            const getRemainingTimeInMillis = () => Math.max(0, deadline - embedded.clock.now());
+            try {
+              return await handler(event, { getRemainingTimeInMillis });
+            } finally {
+              self.endInvocation();
+            }
           };
         },
       });

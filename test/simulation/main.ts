@@ -1,6 +1,5 @@
 import { simulate } from './simulate.ts';
 
-// A process of its own for each seed, so that nothing but the seed decides the run.
-const [seed, verbose] = process.argv.slice(2);
-const result = await simulate(Number(seed), verbose ? (line) => console.error(line) : undefined);
-process.stdout.write(`${JSON.stringify(result)}\n`, () => process.exit());
+// Runs one seed after another, since loading and warming up the code takes longer than a seed does.
+process.on('message', async ({ seed, options }) => process.send(await simulate(seed, options)));
+process.on('disconnect', () => process.exit());

@@ -1,23 +1,5 @@
-import crypto from 'node:crypto';
-import { syncBuiltinESMExports } from 'node:module';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Clock } from '../../lib/core/clock.ts';
-
-/** Makes `Math.random` and `randomUUID` follow the seed, for the product and the simulation alike. */
-export function seedProcess(seed: number): void {
-  let draws = 0;
-  const draw = () => crypto.createHash('md5').update(`${seed} ${draws++}`).digest();
-  Math.random = () => draw().readUInt32BE() / 2 ** 32;
-  crypto.randomUUID = () =>
-    draw()
-      .toString('hex')
-      .replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
-  syncBuiltinESMExports();
-}
-
-export const chance = (probability: number) => Math.random() < probability;
-export const between = (least: number, most: number) => least + Math.floor(Math.random() * (most - least + 1));
-export const oneOf = <T>(choices: readonly T[]) => choices[between(0, choices.length - 1)];
 
 /**
  * A clock on which no real time passes. Every outside call sleeps for a random while, and one sleeper wakes at a
@@ -52,7 +34,8 @@ export function createScheduler(start: number) {
       do await nextTurn();
       while (process.getActiveResourcesInfo().includes('Immediate'));
       if (ended) return story;
-      const next = [...sleepers].reduce((first, sleeper) => (sleeper.at < first.at ? sleeper : first));
+      let [next] = sleepers;
+      for (const sleeper of sleepers) if (sleeper.at < next.at) next = sleeper;
       now = next.at;
       next.wake();
     }

@@ -1,175 +1,103 @@
-import { GetCommand } from '@aws-sdk/lib-dynamodb';
 import * as z from 'zod';
 import type { Clock } from '../../lib/core/clock.ts';
-import { consumer, DependencyError, PermanentError, stateMachine } from '../../lib/index.ts';
-import { between, chance } from './scheduler.ts';
+import { consumer, DependencyError, PermanentError, RetryLater } from '../../lib/index.ts';
+import { caller, mortalClock, never } from '../../lib/local/aws/lambda/instance.ts';
+import { type Charge, type Diary, FATES, type Work } from './evidence.ts';
+import { chance } from './random.ts';
+import { HOUR } from './time.ts';
 
-/** `flaky` fails twice. `bug` fails until it is fixed, and `poison` for good. */
-export const FATES = ['fine', 'flaky', 'bug', 'poison'] as const;
-export const OUTAGE = 'the dependency is down';
-export const TIMEOUT_MS = 10_000;
+export type Shop = ReturnType<typeof createShop>;
 
-const Work = z.object({ key: z.string(), fate: z.enum(FATES), lane: z.string().optional(), cents: z.int().optional() });
-export type Work = z.output<typeof Work>;
+/** In place of the defaults, which are 30 s and 16 retries over nearly five hours. */
+export const QUICK = { timeout: '10s', retry: { delays: ['5s', '10s', '20s'] } };
 
-/** One call of a handler to the outside world, on the true clock. */
-export interface OutsideCall {
-  group: string;
-  key: string;
-  idempotencyKey: string;
-  /** When its invocation's time is up. */
-  deadline: number;
-  from: number;
-  until?: number;
+const schema = z.object({
+  key: z.string(),
+  fate: z.enum(FATES).exclude(['garbled']),
+  lane: z.string().optional(),
+  cents: z.int().optional(),
+});
+
+interface Behaviour {
+  /** Runs before the message meets its fate. */
+  before?(work: Work, context): unknown;
+  /** Collects the writes. By default it records that the message was handled. */
+  write?(work: Work, context): unknown;
+  compensates?: boolean;
 }
 
-/** Consumers that leave a record of each effect in the table `effects`, and the world that they depend on. */
-export function createShop(clock: Clock) {
-  const world = { fixed: false, down: false, calls: [] as OutsideCall[], exported: [] as string[] };
-  const shared = {
-    timeout: '10s',
-    retry: { delays: ['5s', '10s', '20s'] },
-    uses: { effects: 'write' },
-    maxConcurrency: 4,
-  };
-  const deadlines = new WeakMap();
-  const middleware = {
-    message: [
-      {
-        before: ({ event, context }) => void deadlines.set(event.tx, clock.now() + context.getRemainingTimeInMillis()),
-      },
-    ],
-  };
+/** Makes consumers that act out each message's fate, and leave a record of each effect in the table `effects`. */
+export function createShop(clock: Clock, diary: Diary) {
+  /** The groups whose bugs have been fixed. */
+  const fixed = new Set<string>();
+  const { sleep } = mortalClock(clock);
 
   const record = ({ tx, tables, group }, row: string, entry: string) =>
     tx.update({
       TableName: tables.effects,
       Key: { id: `${group} ${row}` },
-      UpdateExpression: 'SET entries = list_append(if_not_exists(entries, :none), :entry)',
-      ExpressionAttributeValues: { ':none': [], ':entry': [entry] },
+      UpdateExpression:
+        'SET entries = list_append(if_not_exists(entries, :none), :entry), #at = list_append(if_not_exists(#at, :none), :at)',
+      ExpressionAttributeNames: { '#at': 'times' },
+      ExpressionAttributeValues: { ':none': [], ':entry': [entry], ':at': [clock.now()] },
     });
+  const handled = ({ key, lane }: Work, context) => record(context, lane ?? key, lane ? key : 'handled');
+  const charge = ({ group, key }, cause: Charge['cause'] = 'own failure') => diary.charges.push({ group, key, cause });
 
-  function meetFate({ fate }: Work, { attempt }) {
-    if (fate === 'poison' && chance(0.5)) throw new PermanentError(fate);
-    if (fate === 'poison' || (!world.fixed && (fate === 'bug' || (fate === 'flaky' && attempt < 3))))
-      throw new Error(fate);
+  function crash(): Promise<never> {
+    caller().kill(new Error('Out of memory.'));
+    return never();
   }
 
-  async function callOutside({ group, key, idempotencyKey, tx }) {
-    const call: OutsideCall = { group, key, idempotencyKey, deadline: deadlines.get(tx), from: clock.now() };
-    world.calls.push(call);
-    await clock.sleep(between(5, 1_500));
-    call.until = clock.now();
+  /** Takes some time, and obeys the signal. */
+  async function toil(milliseconds: number, { signal }) {
+    await sleep(milliseconds, signal);
+    signal.throwIfAborted();
   }
 
-  /** Optimistic locking on one row. */
-  async function book({ key, cents }: Work, { db, tx, tables }) {
-    const Key = { id: 'ledger all' };
-    const { Item } = await db.send(new GetCommand({ TableName: tables.effects, Key, ConsistentRead: true }));
-    const { entries = [], version = 0 } = Item ?? {};
-    tx.put({
-      TableName: tables.effects,
-      Item: { ...Key, entries: [...entries, `${key} ${cents}`], version: version + 1 },
-      ConditionExpression: 'attribute_not_exists(id) OR version = :read',
-      ExpressionAttributeValues: { ':read': version },
-    });
+  /** How often each key has asked to be retried later. Its attempts would also count the free runs. */
+  const putOff = new Map<string, number>();
+
+  async function meetFate({ fate, key }: Work, context) {
+    const { attempt, group, tx, tables } = context;
+    if (fate === 'unreachable') throw new DependencyError('500 for this one');
+    if (fate === 'refused' || fate === 'needless') {
+      const unmet = { TableName: tables.effects, Key: { id: 'none' }, ConditionExpression: 'attribute_exists(id)' };
+      return tx.check(unmet, { ifConditionFails: fate === 'refused' ? 'permanent' : 'skip' });
+    }
+    if (fate === 'junk' || (fate === 'poison' && chance(0.5))) {
+      charge(context, 'permanent');
+      throw new PermanentError(fate);
+    }
+    const isBuggy = !fixed.has(group) && (fate === 'bug' || (fate === 'flaky' && attempt < 3));
+    const asked = putOff.get(key) ?? 0;
+    if (!isBuggy && !['poison', 'hangs', 'crashes'].includes(fate) && !(fate === 'later' && asked < 4)) return;
+    charge(context);
+    if (fate === 'crashes') await crash();
+    if (fate === 'hangs') await toil(HOUR, context);
+    if (fate !== 'later') throw new Error(fate);
+    putOff.set(key, asked + 1);
+    throw new RetryLater('11h');
   }
 
-  /** Gathers an invocation's keys, and writes them elsewhere after its commits. */
-  const gathered = new WeakMap();
-  const bulkWrite = {
-    message: [{ after: ({ event, context }) => void gathered.get(context).push(event.key) }],
-    invocation: [
+  /** The group reads the topic of its own name, unless the options say otherwise. */
+  function group(name: string, options, { before, write = handled, compensates = true }: Behaviour = {}) {
+    const { max, delays } = options.retry ?? {};
+    diary.policies[name] = { attempts: 1 + (max ?? delays?.length ?? 16), compensates };
+    return consumer({ group: name, topic: name, uses: { effects: 'write' }, maxConcurrency: 4, ...options }).on(
+      '*',
+      schema,
       {
-        before: ({ context }) => void gathered.set(context, []),
-        async after({ context }) {
-          if (chance(0.2)) throw new Error('the bulk write failed');
-          world.exported.push(...gathered.get(context));
+        key: ({ key }: Work) => key,
+        async handle(work: Work, context) {
+          await before?.(work, context);
+          await meetFate(work, context);
+          await write(work, context);
         },
+        ...(compensates && { compensate: ({ key }: Work, context) => record(context, key, 'compensated') }),
       },
-    ],
-  };
+    );
+  }
 
-  const route = (handle, more = {}) => ({ key: ({ key }: Work) => key, handle, ...more });
-  const compensate = ({ key }: Work, context) => record(context, key, 'compensated');
-  const lifecycle = stateMachine({ initial: 'CREATED', moves: { CREATED: ['PAID'], PAID: ['SHIPPED'], SHIPPED: [] } });
-
-  const consumers = [
-    consumer({ ...shared, group: 'points', topic: 'ORDERS', publishes: ['POINTS'], middleware }).on(
-      '*',
-      Work,
-      route(
-        async (work: Work, context) => {
-          await callOutside(context);
-          meetFate(work, context);
-          record(context, work.key, 'handled');
-          context.tx.publish({ topic: 'POINTS', body: { key: work.key, fate: 'fine' } });
-        },
-        { compensate },
-      ),
-    ),
-    consumer({ ...shared, group: 'stock', topic: 'ORDERS', idempotency: 'commit' }).on(
-      '*',
-      Work,
-      route(
-        (work: Work, context) => {
-          meetFate(work, context);
-          record(context, work.key, 'handled');
-        },
-        { compensate },
-      ),
-    ),
-    consumer({ ...shared, group: 'mail', topic: 'POINTS', idempotency: 'commit' }).on(
-      '*',
-      Work,
-      route(({ key }: Work, context) => record(context, key, 'handled')),
-    ),
-    consumer({ ...shared, group: 'journal', topic: 'STEPS', ordered: true, batchSize: 3 }).on(
-      '*',
-      Work,
-      route((work: Work, context) => {
-        meetFate(work, context);
-        record(context, work.lane, work.key);
-      }),
-    ),
-    consumer({ ...shared, group: 'status', topic: 'STATES' }).on(
-      '*',
-      Work,
-      route(({ key }: Work, context) => {
-        const { tx, tables, message } = context;
-        tx.move(lifecycle, { TableName: tables.effects, Key: { id: `entity ${key}` }, to: message.tag });
-        record(context, key, message.tag);
-      }),
-    ),
-    consumer({ ...shared, group: 'ledger', topic: 'ENTRIES' }).on(
-      '*',
-      Work,
-      route((work: Work, context) => {
-        meetFate(work, context);
-        return book(work, context);
-      }),
-    ),
-    consumer({ ...shared, group: 'export', topic: 'EXPORTS', middleware: bulkWrite }).on(
-      '*',
-      Work,
-      route(({ key }: Work, context) => record(context, key, 'handled')),
-    ),
-    consumer({ ...shared, group: 'payments', topic: 'PAYMENTS', retry: { max: 5 }, breaker: { minimum: 5 } }).on(
-      '*',
-      Work,
-      route(({ key }: Work, context) => {
-        if (world.down) throw new Error(OUTAGE);
-        record(context, key, 'handled');
-      }),
-    ),
-    consumer({ ...shared, group: 'refunds', topic: 'REFUNDS' }).on(
-      '*',
-      Work,
-      route(({ key }: Work, context) => {
-        if (world.down) throw new DependencyError(OUTAGE);
-        record(context, key, 'handled');
-      }),
-    ),
-  ];
-  return { world, consumers };
+  return { clock, diary, fixed, group, record, handled, charge, crash, toil };
 }

@@ -1,50 +1,119 @@
 import { createHash } from 'node:crypto';
-import { MINUTE_MS } from '../../lib/core/duration.ts';
-import { outlivesCommit } from '../../lib/core/held.ts';
 import { createBridgeHandler } from '../../lib/lambda/bridge/handler.ts';
 import { createConsumerHandler } from '../../lib/lambda/consumer/handler.ts';
 import { createDrainHandler } from '../../lib/lambda/drain/handler.ts';
 import { createRelayHandler } from '../../lib/lambda/relay/handler.ts';
 import { createSupervisorHandler } from '../../lib/lambda/supervisor/handler.ts';
-import { startPipeline } from '../../lib/local/pipeline.ts';
-import { readState, readTables } from '../../lib/local/pipeline-contents.ts';
-import { isIdle } from '../../lib/local/pipeline-run.ts';
-import { createOperations } from '../../lib/operations/operations.ts';
-import { createStores } from '../../lib/store/stores.ts';
+import { type Pipeline, startPipeline } from '../../lib/local/pipeline.ts';
 import { settingsSchema } from '../../lib/topology/settings.ts';
 import { deriveTopology } from '../../lib/topology/topology.ts';
-import { createBroker } from './broker.ts';
-import { createChaos } from './chaos.ts';
-import { check } from './checker.ts';
-import { between, createScheduler, oneOf, seedProcess } from './scheduler.ts';
+import { type Broker, createBroker } from './broker.ts';
+import { type Chaos, createChaos } from './chaos.ts';
+import { check } from './checker/check.ts';
+import { createDiary } from './evidence.ts';
+import { createOperator } from './operator.ts';
+import { between, seedProcess, shuffled } from './random.ts';
+import { SCENARIOS, type ScenarioName } from './scenarios/all.ts';
+import { createScene } from './scene.ts';
+import { createScheduler } from './scheduler.ts';
+import { createSchedules } from './schedules.ts';
+import { settle } from './settle.ts';
 import { createShop } from './shop.ts';
-import { sendTraffic } from './traffic.ts';
+import { deleteExpired } from './tables.ts';
+import { DAY, MINUTE } from './time.ts';
+
+export interface SimulateOptions {
+  /** In place of the scenarios that the seed would pick. */
+  only?: ScenarioName[];
+  /** Prints the functions' logs. */
+  log?: boolean;
+}
 
 const settings = settingsSchema.parse({
   name: 'sim',
   tables: { effects: { partitionKey: 'id' } },
   stages: { dev: { brokers: { main: { endpoints: ['127.0.0.1:1'] } }, bridge: { receives: 2 } } },
 });
-const OPERATOR = { name: 'operator', timeout: 900 };
-const LONGEST_CALM_MS = 180 * MINUTE_MS;
+const START = Date.UTC(2026, 0, 1);
+/** Many times what any story needs. */
+const MOST_CALLS = 50_000;
 
-/** One seed's story: traffic under faults, then calm, a fix and replays. It takes over the process's randomness. */
-export async function simulate(seed: number, write: (line: string) => void = () => {}) {
+/** One seed's story: a few scenarios under faults, then calm and mending. It takes over the process's randomness. */
+export async function simulate(seed: number, { only, log }: SimulateOptions = {}) {
   seedProcess(seed);
-  const { clock, run } = createScheduler(Date.UTC(2026, 0, 1));
-  const shop = createShop(clock);
-  const consumers = shop.consumers.map((consumer) => ({ file: `${consumer.options.group}.ts`, consumer }));
+  const { clock, run } = createScheduler(START);
+  const diary = createDiary();
+  const shop = createShop(clock, diary);
+  const picked = shuffled(Object.keys(SCENARIOS) as ScenarioName[]).slice(0, between(2, 3));
+  const names = only ?? picked;
+  const scenarios = names.map((name) => SCENARIOS[name](shop));
+  const consumers = scenarios
+    .flatMap(({ consumers }) => consumers)
+    .map((consumer) => ({ file: `${consumer.options.group}.ts`, consumer }));
   const topology = deriveTopology(settings, 'dev', consumers);
-  const pipeline = await startPipeline({ topology, consumers, clock, write });
-  const { stage, embedded } = pipeline;
-  const broker = createBroker(topology, clock);
+  const pipeline = await startPipeline({ topology, consumers, clock, write: log ? console.error : () => {} });
+
   const history = createHash('md5');
   let calls = 0;
-  const chaos = createChaos(pipeline, (line) => history.update(`${calls++} ${line}`));
+  let onRunaway: () => void;
+  const runaway = new Promise((resolve) => {
+    onRunaway = () => resolve([{ promise: 'in time', detail: `the story had no end after ${MOST_CALLS} calls` }]);
+  });
+  const chaos = createChaos(pipeline, diary, (line) => {
+    history.update(line);
+    if (++calls === MOST_CALLS) onRunaway();
+  });
+  const schedules = createSchedules(pipeline, chaos);
+  const broker = createBroker(topology, clock, schedules.stir);
+  const operator = createOperator(pipeline, chaos, schedules, diary);
+  const scene = createScene({ clock, diary, topology, broker, chaos, operator, schedules });
+  defineFunctions(pipeline, chaos, broker);
 
+  const playing = new Set(scenarios);
+  async function play(scenario: (typeof scenarios)[number]) {
+    const groups = scenario.consumers.map(({ options }) => options.group);
+    await Promise.all([scenario.play(scene), clock.sleep(4 * MINUTE)]);
+    for (const group of groups) shop.fixed.add(group);
+    const evidence = await settle({ pipeline, broker, operator, diary }, groups, scenario.patience ?? 3 * DAY);
+    playing.delete(scenario);
+    return check(evidence);
+  }
+  async function expire() {
+    for (await clock.sleep(30 * DAY); ; await clock.sleep(DAY)) await deleteExpired(pipeline);
+  }
+  async function story() {
+    void pipeline.embedded.lambda.run(new AbortController().signal);
+    void scene.storm(6 * MINUTE);
+    void expire();
+    void schedules.run({
+      bridge: () => broker.backlog(topology.groups) > 0,
+      relay: () => [...playing].some(({ consumers }) => consumers.some(({ options }) => options.publishes)),
+    });
+    return (await Promise.all(scenarios.map(play))).flat();
+  }
+
+  const violations = await run(Promise.race([story(), runaway]));
+  const result = {
+    seed,
+    scenarios: names,
+    violations,
+    messages: diary.sent.length,
+    calls,
+    days: (clock.now() - START) / DAY,
+    faults: { ...chaos.injected },
+    /** A digest of every outside call and its time. */
+    history: history.copy().digest('hex'),
+  };
+  await pipeline.stop();
+  return result;
+}
+
+function defineFunctions({ stage: { topology, consumers } }: Pipeline, chaos: Chaos, broker: Broker) {
   for (const group of topology.groups) {
     const { consumer } = consumers.find(({ file }) => file === group.file);
-    chaos.define(group.function, ({ platform }) => createConsumerHandler(consumer, group, platform));
+    chaos.define({ ...group.function, group: group.group }, ({ platform }) =>
+      createConsumerHandler(consumer, group, platform),
+    );
   }
   chaos.define(topology.drain, ({ platform }) => createDrainHandler(topology, platform));
   chaos.define(topology.supervisor, ({ platform }) => createSupervisorHandler(topology, platform));
@@ -52,75 +121,6 @@ export async function simulate(seed: number, write: (line: string) => void = () 
   chaos.define(topology.bridge, (self) =>
     createBridgeHandler(topology, self.platform, { openReceiver: broker.receiversFor(self) }),
   );
-  chaos.define(OPERATOR, ({ platform }) => async ({ group }) => {
-    const operations = createOperations({ ...stage, platform, stores: createStores(platform) });
-    const { id } = await operations.createReplay({ selection: { filter: { group } }, confirmed: true });
-    await operations.runReplay(id, { waitSeconds: 0 });
-  });
-
-  const ended = new AbortController();
-  const invoke = (name: string, event: object) => embedded.lambda.invoke(name, event).catch(() => {});
-  /** Once in each minute, anywhere in it. */
-  async function schedule(name: string, event: () => object, goesOn = () => true) {
-    while (!ended.signal.aborted && goesOn()) {
-      void clock.sleep(between(0, MINUTE_MS)).then(() => invoke(name, event()));
-      await clock.sleep(MINUTE_MS);
-    }
-  }
-  async function calmDown() {
-    const giveUpAt = clock.now() + LONGEST_CALM_MS;
-    do await clock.sleep(MINUTE_MS);
-    while (clock.now() < giveUpAt && (broker.backlog() > 0 || !(await isIdle(pipeline))));
-  }
-  const toFix = async () =>
-    (await readState(stage)).held.filter(
-      ({ status, envelope, failure }) =>
-        status === 'open' && !outlivesCommit(failure) && !JSON.stringify(envelope.body).includes('poison'),
-    );
-
-  async function story() {
-    void embedded.lambda.run(ended.signal);
-    void invoke(topology.bridge.name, {});
-    void schedule(topology.bridge.name, () => ({}));
-    void schedule(topology.supervisor.name, () => ({ gauges: false }));
-    void schedule(topology.relay.name, () => ({}));
-    // Two impatient operators, who replay before anything is fixed.
-    for (const _ of [1, 2])
-      void schedule(
-        OPERATOR.name,
-        () => ({ group: oneOf(['points', 'stock', 'journal', 'ledger']) }),
-        () => !shop.world.fixed,
-      );
-
-    const sent = await sendTraffic(broker, shop, clock);
-    shop.world.fixed = true;
-    await clock.sleep(2 * MINUTE_MS);
-    chaos.calm();
-    await calmDown();
-    for (let round = 0; round < 3 && (await toFix()).length > 0; round++) {
-      await invoke(OPERATOR.name, {});
-      await calmDown();
-    }
-    ended.abort();
-    const queues = topology.groups.flatMap(({ queue, deadLetterQueue }) =>
-      [queue, deadLetterQueue].map(({ name }) => embedded.depth(name)),
-    );
-    const undelivered = queues.reduce((sum, { visible, hidden }) => sum + visible + hidden, broker.backlog());
-    const [{ effects }, { items }] = [await readTables(stage), await readState(stage)];
-    return { sent, effects, items, undelivered, calls: shop.world.calls, exported: shop.world.exported };
-  }
-
-  const evidence = await run(story());
-  await pipeline.stop();
-  return {
-    seed,
-    violations: check(evidence),
-    messages: evidence.sent.length,
-    calls,
-    faults: chaos.injected,
-    /** A digest of every outside call and its time. */
-    history: history.digest('hex'),
-  };
 }
 
 export type Simulation = Awaited<ReturnType<typeof simulate>>;

@@ -1,10 +1,10 @@
-import { execFile } from 'node:child_process';
+import { type ChildProcess, fork } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { packageRoot } from '../../lib/project/package-root.ts';
-import type { Simulation } from './simulate.ts';
+import type { SimulateOptions, Simulation } from './simulate.ts';
 
 /** A safeguard to take out of the product, to show that the checker notices. */
 export interface Mutation {
@@ -14,9 +14,13 @@ export interface Mutation {
   replace: string;
 }
 
-/** Bundles the simulation, and gives a function that runs one seed of it. */
-export async function buildSimulator(mutation?: Mutation) {
-  const outfile = join(packageRoot, 'node_modules/.cache/simulation', `${mutation?.name ?? 'whole'}.mjs`);
+export type Simulator = ReturnType<typeof startSimulator>;
+
+/** Bundles the simulation, and gives the file. */
+export async function bundleSimulation(mutation?: Mutation): Promise<string> {
+  // Several checkouts may share one node_modules.
+  const checkout = createHash('md5').update(packageRoot).digest('hex').slice(0, 8);
+  const outfile = join(packageRoot, 'node_modules/.cache/simulation', checkout, `${mutation?.name ?? 'whole'}.mjs`);
   const mutate = async ({ path }) => {
     if (!mutation || path !== join(packageRoot, mutation.file)) return undefined;
     const source = await readFile(path, 'utf8');
@@ -32,13 +36,25 @@ export async function buildSimulator(mutation?: Mutation) {
     platform: 'node',
     plugins: [{ name: 'mutation', setup: ({ onLoad }) => onLoad({ filter: /\.ts$/ }, mutate) }],
   });
-  return async (seed: number, { log = false } = {}): Promise<Simulation> => {
-    const running = promisify(execFile)(
-      process.execPath,
-      ['--no-warnings', outfile, String(seed), ...(log ? ['log'] : [])],
-      { maxBuffer: 2 ** 28 },
-    );
-    if (log) running.child.stderr.pipe(process.stderr);
-    return JSON.parse((await running).stdout);
+  return outfile;
+}
+
+/** A process that runs one seed at a time. If a seed ends it, the next seed gets a new one. */
+export function startSimulator(bundle: string) {
+  let child: ChildProcess | undefined;
+  return {
+    run: (seed: number, options: SimulateOptions = {}) =>
+      new Promise<Simulation>((resolve, reject) => {
+        // Most of a run's garbage is promises, which a larger young generation frees at no cost.
+        if (!child?.connected) child = fork(bundle, { execArgv: ['--no-warnings', '--max-semi-space-size=64'] });
+        const running = child;
+        const onExit = () => reject(new Error(`Seed ${seed} ended its process.`));
+        running.once('exit', onExit).once('message', (result) => {
+          running.off('exit', onExit);
+          resolve(result as Simulation);
+        });
+        running.send({ seed, options });
+      }),
+    stop: () => void (child?.connected && child.disconnect()),
   };
 }

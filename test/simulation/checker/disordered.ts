@@ -1,0 +1,15 @@
+import type { Evidence } from '../evidence.ts';
+import { entriesOf } from './traces.ts';
+
+/** Each lane's effects are in the order of sending, and each entity's moves in the order of its states. */
+export function* disordered(evidence: Evidence) {
+  const kept = evidence.sent.filter(({ lane, fate }) => lane && fate !== 'junk');
+  for (const { group, lane } of kept) {
+    const wanted = [...new Set(kept.filter((one) => one.group === group && one.lane === lane).map(({ key }) => key))];
+    const handled = [...new Set(entriesOf(evidence, group, lane))];
+    if (handled.some((key, at) => key !== wanted[at])) yield `${group} ${lane}: ${handled}`;
+  }
+  for (const { id, entries } of evidence.effects.filter(({ id }) => id.startsWith('status '))) {
+    if (!'CREATED,PAID,SHIPPED'.startsWith(String([...new Set(entries)]))) yield `${id}: ${entries}`;
+  }
+}

@@ -1,0 +1,48 @@
+import type { Evidence, Sent } from '../evidence.ts';
+import { aheadOf, entriesOf, handledAt, heldIn, heldOf, isDoomed } from './traces.ts';
+
+/** Every message has had its effect, or is held for a reason. */
+export function* lost(evidence: Evidence) {
+  if (evidence.undelivered > 0) yield `${evidence.undelivered} messages were never delivered`;
+  for (const message of evidence.sent) {
+    const { group, key, cents } = message;
+    if (group === 'ledger') {
+      const booked = entriesOf(evidence, group, 'all').includes(`${key} ${cents}`);
+      if (booked === hasTicket(evidence, group, 'conflict', `"cents":${cents}}`))
+        yield `${key} ${cents}: booked and a conflict, ${booked}`;
+      continue;
+    }
+    yield* unaccounted(evidence, message);
+    if (group === 'export' && !evidence.exported.includes(key) && !hasTicket(evidence, group, 'incomplete', `"${key}"`))
+      yield `${key} was not exported, and has no ticket`;
+    if (group === 'points') {
+      const [points, mail] = ['points', 'mail'].map((group) => entriesOf(evidence, group, key).includes('handled'));
+      if (points !== mail) yield `${key}: committed ${points}, but published ${mail}`;
+    }
+  }
+}
+
+function hasTicket(evidence: Evidence, group: string, reason: string, text: string): boolean {
+  return heldIn(evidence, group).some(
+    ({ status, failure, envelope }) =>
+      status === 'open' && failure.reason === reason && envelope.body.text.includes(text),
+  );
+}
+
+function* unaccounted(evidence: Evidence, message: Sent) {
+  const { group, key, tag, fate } = message;
+  const statuses = heldOf(evidence, message).map(({ status }) => status);
+  const missing = `${group} has no effect of ${key} ${tag} (${fate}, held: ${statuses})`;
+  if (handledAt(evidence, message) !== undefined) {
+    if (isDoomed(message) || fate === 'needless') yield `${group} committed ${key}, which is ${fate}`;
+  } else if (aheadOf(evidence, message).some(isDoomed)) {
+    if (!statuses.includes('parked')) yield missing;
+  } else if (isDoomed(message)) {
+    if (!statuses.includes('open')) yield missing;
+    const isOwed = evidence.policies[group].compensates && !['undecodable', 'unreachable'].includes(fate);
+    if (isOwed && !entriesOf(evidence, group, key).includes('compensated')) yield `${group} never compensated ${key}`;
+  } else if (fate === 'needless') {
+    const isDone = ({ pk, state, key: of }) => pk.startsWith(`${group}#key#`) && of === key && state === 'done';
+    if (!evidence.items.some(isDone)) yield missing;
+  } else if (!evidence.discarded.includes(key)) yield missing;
+}
