@@ -2,7 +2,8 @@ import type { Clock } from '../../lib/core/clock.ts';
 import { intercept } from '../../lib/local/aws/intercept.ts';
 import type { Pipeline } from '../../lib/local/pipeline.ts';
 import { withFaults } from '../support/faults.ts';
-import { contention, WRITES, writesOf } from './contention.ts';
+import { watchClaims } from './accidents.ts';
+import { contention, WRITES } from './contention.ts';
 import type { Diary } from './evidence.ts';
 import { between, chance } from './random.ts';
 
@@ -43,14 +44,7 @@ export function createChaos({ embedded, platformFor }: Pipeline, diary: Diary, t
   );
 
   function spawn(name: string, group?: string) {
-    /** The keys that this invocation has claimed to run alone. If it lets none go, that looks like their crash. */
-    const alone = new Set<string>();
-    /** All that it has claimed. A freeze takes their time, as if they had used it. */
-    const claimed = new Set<string>();
-    function excuse(keys: Set<string>) {
-      for (const key of keys) diary.charges.push({ group, key, cause: 'accident' });
-      for (const key of [...keys]) for (const set of [alone, claimed]) set.delete(key);
-    }
+    const claims = watchClaims(diary, group);
     const skew = between(-2_000, 2_000);
     let thawsAt = 0;
     async function sleep(milliseconds: number, signal?: AbortSignal) {
@@ -59,11 +53,11 @@ export function createChaos({ embedded, platformFor }: Pipeline, diary: Diary, t
     }
     async function travel() {
       if (strikes('death', 0.006)) {
-        excuse(alone);
+        claims.onEnd();
         await embedded.lambda.crash(name);
       }
       if (strikes('freeze', 0.006)) {
-        excuse(claimed);
+        claims.onFreeze();
         thawsAt = embedded.clock.now() + between(20_000, 150_000);
       }
       await sleep(strikes('slow call', 0.03) ? between(100, 3_000) : between(1, 10));
@@ -81,24 +75,10 @@ export function createChaos({ embedded, platformFor }: Pipeline, diary: Diary, t
     }
     const clock: Clock = { now: () => embedded.clock.now() + skew, sleep };
     // The SDK's own retries wait in real time.
-    const aws = intercept({ ...faults.aws, maxAttempts: 1 }, async (request, proceed) => {
-      const items = group && WRITES.includes(request.action) ? writesOf(request.input).map(({ Item }) => Item) : [];
-      const markers = items.filter((item) => item?.state?.S && item.key?.S);
-      for (const { key, state, blame } of markers) {
-        if (state.S === 'claimed') claimed.add(key.S);
-        if (state.S === 'claimed' && blame) alone.add(key.S);
-      }
-      const reply = await call(request.action, proceed, true);
-      for (const { key, state } of reply.status === 200 ? markers : []) {
-        if (state.S !== 'claimed') for (const set of [alone, claimed]) set.delete(key.S);
-      }
-      return reply;
-    });
-    function endInvocation() {
-      excuse(alone);
-      claimed.clear();
-    }
-    return { call, endInvocation, platform: { ...platformFor(name), clock, aws } };
+    const aws = intercept({ ...faults.aws, maxAttempts: 1 }, (request, proceed) =>
+      claims.watch(request, () => call(request.action, proceed, true)),
+    );
+    return { call, claims, platform: { ...platformFor(name), clock, aws } };
   }
 
   embedded.lambda.wrapDeliveries(async ({ functionName, event }, proceed) => {
@@ -139,7 +119,7 @@ export function createChaos({ embedded, platformFor }: Pipeline, diary: Diary, t
             try {
               return await handler(event, { getRemainingTimeInMillis });
             } finally {
-              self.endInvocation();
+              self.claims.onEnd();
             }
           };
         },

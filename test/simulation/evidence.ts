@@ -27,6 +27,7 @@ export interface Work {
 export interface Sent extends Work {
   group: string;
   tag: string;
+  messageId: string;
   at: number;
 }
 
@@ -70,7 +71,7 @@ export function createDiary() {
     troubles: [] as Trouble[],
     /** The keys that invocation middleware wrote elsewhere. */
     exported: [] as string[],
-    /** The keys whose tickets an operator discarded. */
+    /** The keys whose tickets an operator set out to discard. */
     discarded: [] as string[],
   };
 }

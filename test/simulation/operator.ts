@@ -40,13 +40,13 @@ export function createOperator(pipeline: Pipeline, chaos: Chaos, schedules: Sche
     await operations.runReplay(id, { waitSeconds: 0 });
   }
 
-  async function mendTicket({ group, id, envelope }, { key, lane, fate }) {
+  async function mendTicket({ group, id }, { key, lane, fate }) {
     const selection = { tickets: [{ group, id }] };
     await run(async (operations) => {
       if (fate === 'junk') {
-        const { changed } = await operations.discard(selection, { confirmed: true });
-        if (changed > 0) diary.discarded.push(envelope.keys[0]);
-        return;
+        // Noted first, since the answer may be lost.
+        diary.discarded.push(key);
+        return operations.discard(selection, { confirmed: true });
       }
       if (fate === 'garbled')
         await operations.edit({ group, id }, { text: JSON.stringify({ key, lane, fate: 'fine' }) });
@@ -60,11 +60,9 @@ export function createOperator(pipeline: Pipeline, chaos: Chaos, schedules: Sche
 
     /** Two impatient operators replay all tickets each minute, before anything is fixed. */
     async replayTooEarly(group: string, minutes: number) {
-      for (let minute = 0; minute < minutes; minute++) {
-        for (const delay of [between(0, MINUTE), between(0, MINUTE)])
-          void embedded.clock.sleep(delay).then(() => run((operations) => replay(operations, { filter: { group } })));
-        await embedded.clock.sleep(MINUTE);
-      }
+      const delays = Array.from({ length: 2 * minutes }, (_, turn) => (turn >> 1) * MINUTE + between(0, MINUTE));
+      const replayAll = () => run((operations) => replay(operations, { filter: { group } }));
+      await Promise.all(delays.map((delay) => embedded.clock.sleep(delay).then(replayAll)));
     },
 
     /** Discards, edits or replays each open ticket that can be mended. Says whether there was one. */

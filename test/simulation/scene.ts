@@ -41,8 +41,8 @@ export function createScene({ clock, diary, topology, broker, chaos, operator, s
     const groups = topology.groups.filter(({ subscriptions }) => subscriptions[0].topic === topic);
     // A producer that gets no answer sends again, under a new message ID.
     do {
-      broker.publish({ topic, tag, key: work.key, messageGroup: work.lane, body });
-      for (const { group } of groups) diary.sent.push({ ...work, group, tag, at: clock.now() });
+      const { messageId } = broker.publish({ topic, tag, key: work.key, messageGroup: work.lane, body });
+      for (const { group } of groups) diary.sent.push({ ...work, group, tag, messageId, at: clock.now() });
     } while (chance(0.15));
   }
 

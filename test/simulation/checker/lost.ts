@@ -22,6 +22,8 @@ export function* lost(evidence: Evidence) {
   }
 }
 
+const isPending = (status: string) => ['open', 'replaying', 'parked'].includes(status);
+
 function hasTicket(evidence: Evidence, group: string, reason: string, text: string): boolean {
   return heldIn(evidence, group).some(
     ({ status, failure, envelope }) =>
@@ -44,5 +46,5 @@ function* unaccounted(evidence: Evidence, message: Sent) {
   } else if (fate === 'needless') {
     const isDone = ({ pk, state, key: of }) => pk.startsWith(`${group}#key#`) && of === key && state === 'done';
     if (!evidence.items.some(isDone)) yield missing;
-  } else if (!evidence.discarded.includes(key)) yield missing;
+  } else if (!evidence.discarded.includes(key) || statuses.some(isPending)) yield missing;
 }

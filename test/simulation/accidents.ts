@@ -1,0 +1,37 @@
+import type { Call } from '../../lib/local/aws/call.ts';
+import type { Reply } from '../../lib/local/aws/reply.ts';
+import { WRITES, writesOf } from './contention.ts';
+import type { Diary } from './evidence.ts';
+
+/** Follows the claims of one consumer process, and notes the faults that the product must take for a message's own. */
+export function watchClaims(diary: Diary, group?: string) {
+  /** The keys that it has claimed and not let go, and whether each runs alone. */
+  const claims = new Map<string, boolean>();
+  const note = (key: string) => diary.charges.push({ group, key, cause: 'accident' });
+
+  /** The marker of a body that is being read names only the message. */
+  const keyOf = ({ key, message }) =>
+    diary.sent.find(({ messageId }) => messageId === message?.M.messageId.S)?.key ?? key.S;
+
+  return {
+    async watch(call: Call, send: () => Promise<Reply>) {
+      const items = group && WRITES.includes(call.action) ? writesOf(call.input).map(({ Item }) => Item) : [];
+      const markers = items.filter((item) => item?.state?.S && item.key?.S);
+      for (const marker of markers) if (marker.state.S === 'claimed') claims.set(keyOf(marker), 'blame' in marker);
+      const reply = await send();
+      for (const marker of markers)
+        if (reply.status === 200 && marker.state.S !== 'claimed') claims.delete(keyOf(marker));
+      return reply;
+    },
+    /** It takes the runs' time, as if they had used it. */
+    onFreeze() {
+      for (const key of claims.keys()) note(key);
+      claims.clear();
+    },
+    /** The process has died, or its invocation has returned. A lone claim that is left looks like a crash. */
+    onEnd() {
+      for (const [key, alone] of claims) if (alone) note(key);
+      claims.clear();
+    },
+  };
+}
