@@ -1,11 +1,12 @@
-import { expect, test } from 'vitest';
-import { buildSimulator } from './simulator.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { bundleSimulation, startSimulator } from './simulator.ts';
 
-const SEEDS = 25;
+const SEEDS = 40;
 
 test.each([
   {
     name: 'fencing',
+    scenario: 'orders',
     breaks: 'once',
     file: 'lib/lambda/consumer/hold.ts',
     find: 'stores.table.swap(hold.marker, next)',
@@ -13,6 +14,7 @@ test.each([
   },
   {
     name: 'per-entry acknowledgements',
+    scenario: 'status',
     breaks: 'nothing lost',
     file: 'lib/store/batch-sender.ts',
     find: 'for (const { Id } of Successful)',
@@ -20,6 +22,7 @@ test.each([
   },
   {
     name: 'conflicts',
+    scenario: 'ledger',
     breaks: 'nothing lost',
     file: 'lib/core/conflict.ts',
     find: 'handled?.payloadDigest === undefined',
@@ -27,13 +30,15 @@ test.each([
   },
   {
     name: 'incomplete tickets',
+    scenario: 'bulkExport',
     breaks: 'nothing lost',
     file: 'lib/lambda/consumer/invocation-middleware.ts',
-    find: 'incomplete.report(run, error)',
-    replace: 'void run',
+    find: 'of commits) incomplete.report(run, error)',
+    replace: 'of commits) void run',
   },
   {
     name: 'the gate',
+    scenario: 'journal',
     breaks: 'in order',
     file: 'lib/lambda/consumer/deliver-message.ts',
     find: 'group.ordered && !gate',
@@ -41,16 +46,35 @@ test.each([
   },
   {
     name: 'the refund',
+    scenario: 'plainOutage',
     breaks: 'outages are free',
     file: 'lib/core/attempts.ts',
     find: 'duringOutage(at, outages)));',
     replace: 'false));',
   },
-])('without $name, the checker finds "$breaks" broken', async (mutation) => {
-  const simulate = await buildSimulator(mutation);
+  {
+    name: 'the excuse of a late start',
+    scenario: 'slow',
+    breaks: 'free runs are not compensated',
+    file: 'lib/core/after-failure.ts',
+    find: 'error instanceof OwnTrouble || cutShort',
+    replace: 'error instanceof OwnTrouble',
+  },
+  {
+    name: 'a short back-off in an outage',
+    scenario: 'outage',
+    breaks: 'in time',
+    file: 'lib/core/after-failure.ts',
+    find: 'freeRunDelay(budget.freeRuns.count)',
+    replace: '3 * 3_600',
+  },
+] as const)('without $name, the checker finds "$breaks" broken', async (mutation) => {
+  const simulator = startSimulator(await bundleSimulation(mutation));
+  onTestFinished(simulator.stop);
   const broken = new Set();
   for (let seed = 1; seed <= SEEDS && !broken.has(mutation.breaks); seed++) {
-    for (const { promise } of (await simulate(seed)).violations) broken.add(promise);
+    const { violations } = await simulator.run(seed, { only: [mutation.scenario] });
+    for (const { promise } of violations) broken.add(promise);
   }
   expect(broken).toContain(mutation.breaks);
 });
