@@ -2,18 +2,18 @@ import type { Pipeline } from '../../lib/local/pipeline.ts';
 import { createOperations, type Operations } from '../../lib/operations/operations.ts';
 import { createStores } from '../../lib/store/stores.ts';
 import type { Chaos } from './chaos.ts';
-import { isDoomed } from './checker/traces.ts';
+import { handledAt, isDoomed } from './checker/traces.ts';
 import type { Diary } from './evidence.ts';
 import { between } from './random.ts';
 import type { Schedules } from './schedules.ts';
-import { readItems } from './tables.ts';
-import { MINUTE } from './time.ts';
+import { readEffects, readItems } from './tables.ts';
+import { DAY, MINUTE } from './time.ts';
 
 export type Operator = ReturnType<typeof createOperator>;
 
 const TERMINAL = { name: 'operator', timeout: 900 };
-/** A ticket that needs more than this is left for the checker to find. */
-const MOST_TRIES = 4;
+/** At one a minute, they outlast a storm. A ticket that needs more is left for the checker to find. */
+const MOST_TRIES = 12;
 
 /** People at terminals, whose commands meet the same faults as any other process. */
 export function createOperator(pipeline: Pipeline, chaos: Chaos, schedules: Schedules, diary: Diary) {
@@ -28,7 +28,9 @@ export function createOperator(pipeline: Pipeline, chaos: Chaos, schedules: Sche
   /** Whether it went through. */
   async function run(command: (typeof commands)[number]) {
     const number = commands.push(command) - 1;
-    const succeeded = await embedded.lambda.invoke(TERMINAL.name, { number }).catch(() => false);
+    const succeeded = await embedded.lambda
+      .invoke(TERMINAL.name, { number })
+      .catch((error) => stage.stores.log.warn('A command failed', { error }));
     schedules.stir();
     return succeeded;
   }
@@ -40,10 +42,18 @@ export function createOperator(pipeline: Pipeline, chaos: Chaos, schedules: Sche
     await operations.runReplay(id, { waitSeconds: 0 });
   }
 
-  async function mendTicket({ group, id }, { key, lane, fate }) {
+  /** No marker stops an edited copy of a key that was handled weeks ago. The replay warns of that. */
+  async function isStaleCopy(message) {
+    const at = message.fate === 'garbled' && handledAt({ effects: await readEffects(pipeline) }, message);
+    return at && embedded.clock.now() - at > 29 * DAY;
+  }
+
+  async function mendTicket({ group, id }, message) {
+    const { key, lane, fate } = message;
+    const discards = fate === 'junk' || (await isStaleCopy(message));
     const selection = { tickets: [{ group, id }] };
     await run(async (operations) => {
-      if (fate === 'junk') {
+      if (discards) {
         // Noted first, since the answer may be lost.
         diary.discarded.push(key);
         return operations.discard(selection, { confirmed: true });

@@ -4,7 +4,8 @@ import type { Evidence, Sent } from '../evidence.ts';
 export const isDoomed = ({ fate }: Sent) =>
   ['poison', 'hangs', 'crashes', 'undecodable', 'unreachable', 'refused'].includes(fate);
 
-const rowOf = ({ effects }: Evidence, group: string, row: string) => effects.find(({ id }) => id === `${group} ${row}`);
+const rowOf = ({ effects }: Pick<Evidence, 'effects'>, group: string, row: string) =>
+  effects.find(({ id }) => id === `${group} ${row}`);
 
 export const entriesOf = (evidence: Evidence, group: string, row: string) => rowOf(evidence, group, row)?.entries ?? [];
 
@@ -16,7 +17,7 @@ export const heldOf = (evidence: Evidence, { group, key }: Sent) =>
   heldIn(evidence, group).filter(({ envelope }) => envelope.keys[0] === key);
 
 /** Undefined for a message that has had no effect. */
-export function handledAt(evidence: Evidence, { group, key, lane, tag }: Sent): number | undefined {
+export function handledAt(evidence: Pick<Evidence, 'effects'>, { group, key, lane, tag }: Sent): number | undefined {
   const { entries = [], times = [] } = rowOf(evidence, group, lane ?? key) ?? {};
   return times[entries.indexOf(lane ? key : group === 'status' ? tag : 'handled')];
 }
