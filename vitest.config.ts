@@ -30,7 +30,8 @@ export default defineConfig({
           name: 'embedded',
           include: ['test/**/*.test.ts'],
           exclude: [...realBackEnds, ...slow],
-          maxWorkers: '100%',
+          // Tests of sockets and timeouts mostly wait.
+          maxWorkers: '150%',
           // Loading and warming up the SDK again for each file would double the time.
           isolate: false,
           testTimeout: 120_000,

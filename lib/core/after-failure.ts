@@ -1,5 +1,5 @@
 import { type BreakerView, type Budget, duringOutage, giveUpAt, withFailure, withFreeRun } from './attempts.ts';
-import { formatSeconds, SECOND_MS } from './duration.ts';
+import { formatSeconds, MINUTE_MS, SECOND_MS } from './duration.ts';
 import { type ErrorReport, reportError } from './error-report.ts';
 import { isHandlersMistake, OwnTrouble, PermanentError, RetryLater, Unwritable } from './errors.ts';
 import type { Early } from './held.ts';
@@ -41,7 +41,7 @@ export interface Failed {
   runsUntil?: number;
 }
 
-interface GivingUp extends LastFailure {
+interface GivingUp extends Omit<LastFailure, 'patienceMs'> {
   reason: Failure['reason'];
   /** What an overdue message still waits for. */
   early?: Early;
@@ -76,6 +76,9 @@ export function afterFailure(
   const inOutage = view.state === 'open' || duringOutage(now, view.outages);
   if (inOutage || (cause !== 'plain' && cause !== 'asked')) {
     const budget = withFreeRun(told, report, view, now);
+    // The operator is waiting for the result, and can replay it again.
+    if (job.replay && cause !== 'ours' && runsUntil <= now)
+      return { budget, action: 'give-up', reason: 'exhausted', compensable: false, error: report };
     if (!hasHadItsFreeRuns(job, budget) || runsUntil > now)
       return { budget, action: 'wait', until: after(freeRunDelay(budget.freeRuns.count)) };
     return { budget, action: 'give-up', reason: 'exhausted', compensable: false, error: stillFailing(job, report) };
@@ -85,8 +88,10 @@ export function afterFailure(
   const delay = job.delays[before.spent];
   if (delay !== undefined) return { budget, action: 'retry', until: after(delay) };
   // A replay has one attempt, and one failure is no ground for a refund.
-  const lastFailure = { error: report, compensable: !job.replay && !isHandlersMistake(error) };
-  const until = Math.max(job.replay || cause === 'asked' ? now : giveUpAt(budget, view, now), runsUntil);
+  const compensable = !job.replay && !isHandlersMistake(error);
+  const patienceMs = MINUTE_MS + now - (before.attempts.at(-1)?.at ?? now);
+  const lastFailure = { error: report, compensable, patienceMs };
+  const until = Math.max(job.replay || cause === 'asked' ? now : giveUpAt(budget, now, patienceMs, view), runsUntil);
   if (until > now) return { budget, action: 'await-verdict', until, lastFailure };
   return { budget, action: 'give-up', reason: 'exhausted', ...lastFailure };
 }

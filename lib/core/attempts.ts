@@ -18,8 +18,12 @@ export interface BreakerView {
   outages: Outage[];
   /** When the group last began to run again. */
   resumedAt: number;
-  /** `off`: it counts no failures. `leaning`: most recent runs have failed, but they are still too few to open it. */
-  state: 'off' | 'closed' | 'leaning' | 'open';
+  /** `off`: it counts no failures. */
+  state: 'off' | 'closed' | 'open';
+  /** The time of the latest failure, if most recent runs have failed but they are still too few to open it. */
+  leaningAt?: number;
+  /** How long a crash can keep its batch away, and so how far apart the crashes of an outage can show. */
+  crashGapMs: number;
 }
 
 export const NO_ATTEMPTS: Budget = { spent: 0, attempts: [] };
@@ -27,7 +31,6 @@ export const NO_ATTEMPTS: Budget = { spent: 0, attempts: [] };
 const HISTORY_LIMIT = 50;
 /** Longer than any back-off of a free run. The rest of a gap was spent in a backlog, and shows nothing. */
 const LONGEST_GAP_MS = 15 * MINUTE_MS;
-const BREAKERS_TIME_MS = MINUTE_MS;
 
 export function budgetOf({ spent, attempts, freeRuns, breaker }: Budget): Budget {
   return { spent, attempts, freeRuns, breaker };
@@ -82,9 +85,13 @@ export function refunded(budget: Budget, outages: Outage[]): Budget {
   };
 }
 
-/** When a message with no attempts left may be given up. Until then, the breaker may yet open over its failures. */
-export function giveUpAt(budget: Budget, { state }: BreakerView, now: number): number {
-  if (state === 'off') return now;
-  const [first] = spentAttempts(budget);
-  return (state === 'leaning' ? now : (first?.at ?? 0)) + BREAKERS_TIME_MS;
+/**
+ * When a message with no attempts left may be given up. Until then, the breaker may yet open over its failures.
+ * `failedAt` is when the last of them was recorded.
+ */
+export function giveUpAt(budget: Budget, failedAt: number, patienceMs: number, view: BreakerView): number {
+  if (view.state === 'off') return failedAt;
+  const [, second] = spentAttempts(budget);
+  const firstEndedBy = second?.at ?? failedAt;
+  return Math.max(firstEndedBy, view.leaningAt ?? 0) + patienceMs;
 }

@@ -43,7 +43,7 @@ const SHARED_CRASH = { name: 'Crash', message: 'The function ended while several
 
 /** What a job may do, given the key's marker. */
 export function beforeAttempt(marker: Marker | undefined, job: Job, now: number, view: BreakerView): BeforeAttempt {
-  if (!marker || isExpired(marker, now)) return { action: 'run', budget: NO_ATTEMPTS };
+  if (!marker || isExpired(marker, job.envelope.bridgedAt)) return { action: 'run', budget: NO_ATTEMPTS };
   if (marker.state === 'done') return { action: 'finished', marker };
   const stopped = job.purpose === 'handle' ? stopHandling(marker, job) : stopCompensating(marker, now);
   if (stopped) return stopped;
@@ -62,12 +62,12 @@ function afterWait(marker: Marker, { envelope, delays, replay }: Job, now: numbe
   // Another payload, or another ticket's replay, has not had its chance.
   const same = replay ? message.id === envelope.id : message.bodyDigest === envelope.bodyDigest;
   if (!lastFailure || !same || budget.spent <= delays.length) return { action: 'run', budget, company: crowd };
-  const until = replay ? now : giveUpAt(budget, view, now);
+  const until = replay ? now : giveUpAt(budget, marker.at, lastFailure.patienceMs, view);
   return until > now ? { action: 'wait', until, why: 'verdict' } : { action: 'give-up', budget, ...lastFailure };
 }
 
 /** A claim has run out. Among several messages nobody is at fault, and the suspects are halved. */
-function afterCrash(marker: Marker, { delays, replay }: Job, { outages }: BreakerView): BeforeAttempt {
+function afterCrash(marker: Marker, { delays, replay }: Job, { outages, crashGapMs }: BreakerView): BeforeAttempt {
   const { blame, crowd = 1, at } = marker;
   const before = budgetOf(marker);
   if (blame === undefined) {
@@ -78,7 +78,14 @@ function afterCrash(marker: Marker, { delays, replay }: Job, { outages }: Breake
   const budget = refunded(withFailure({ ...before, breaker: before.breaker ?? 'counted' }, error, false), outages);
   const until = at + (delays[budget.spent - 1] ?? 0) * SECOND_MS;
   const run = { at, untried: isUntried(before) && !duringOutage(at, outages) };
-  return { action: 'record-crash', budget, until, error, lastFailure: { error, compensable: !replay }, run };
+  return {
+    action: 'record-crash',
+    budget,
+    until,
+    error,
+    lastFailure: { error, compensable: !replay, patienceMs: crashGapMs },
+    run,
+  };
 }
 
 function stopHandling(marker: Marker, { envelope, replay, waited }: Job): BeforeAttempt | undefined {

@@ -64,9 +64,9 @@ export function reasonToOpen(window: Tally, policy: BreakerPolicy): string | und
   return `${window.failed} of the last ${window.total} messages failed: ${window.error}`;
 }
 
-/** Failures are still coming, at a rate that will open the breaker once there are enough of them. */
-export function isLeaning(window: Window, policy: BreakerPolicy, now: number): boolean {
-  return mostFail(window, policy) && now - window.failedAt < MINUTE_MS;
+/** The time of the latest failure, if they come at a rate that will open the breaker once there are enough. */
+export function leaningAt(window: Window, policy: BreakerPolicy): number | undefined {
+  return mostFail(window, policy) ? window.failedAt : undefined;
 }
 
 /** Failures from before the group was last found healthy do not count, nor old successes beyond the minimum. */

@@ -6,11 +6,14 @@ export interface Clock {
   sleep(milliseconds: number, signal?: AbortSignal): Promise<void>;
 }
 
+/** A reason to abort a sleep with. Without one, each abort builds a DOMException and its stack. */
+export const WAIT_OVER = 'The wait is over.';
+
 /** The promise's result, or undefined once the time is up. The work behind it goes on. */
 export function within<T>(clock: Clock, milliseconds: number, promise: Promise<T>): Promise<T | undefined> {
   const over = new AbortController();
   const late = clock.sleep(milliseconds, over.signal).then(() => undefined);
-  return Promise.race([promise, late]).finally(() => over.abort());
+  return Promise.race([promise, late]).finally(() => over.abort(WAIT_OVER));
 }
 
 export const systemClock: Clock = {

@@ -1,5 +1,6 @@
-import { DAY_MS, MINUTE_MS } from './duration.ts';
+import { MINUTE_MS } from './duration.ts';
 import { clip } from './error-report.ts';
+import { BACKLOG_MS, LONG_STOP_MS } from './sqs-retention.ts';
 
 /** Failures from `from` up to `until` spend no attempts. It has no end while the breaker is open. */
 export interface Outage {
@@ -19,7 +20,7 @@ export interface GroupState {
   healthyAt?: number;
   /** The latest round of probes, and how many untried keys the next may run. */
   probes?: { at: number; untried: number; starved: boolean };
-  /** How far behind its stops had left it when the latest one ended. */
+  /** How far behind it was at a time: when a stop ended, or when a message of a backlog was received. */
   behind?: { ms: number; at: number };
   /** When DynamoDB was last found to work again after it had failed for a while. */
   troubleAt?: number;
@@ -29,8 +30,6 @@ export const RUNNING: GroupState = { outages: [] };
 
 /** The first failures of an outage come before those that open the breaker. */
 const DATED_BACK_MS = MINUTE_MS;
-/** A message may be some days old when a stop begins, and SQS keeps it for 14. */
-const LONG_STOP_MS = 10 * DAY_MS;
 const PARKING_TURN_MS = 10 * MINUTE_MS;
 const OUTAGES_KEPT = 10;
 /** The share of its concurrency that a group gets in each minute after it resumes. */
@@ -51,7 +50,7 @@ export function waitingSince(
   return breaker ? now : Math.max(parkedAt, resumedAt, troubleAt);
 }
 
-/** This stop's length, and that of earlier ones which the group has not run long enough to make up for. */
+/** This stop's length, and how far behind the group was before it, less the time that it has run since. */
 function behindBy({ paused, breaker, behind }: GroupState, now: number): number {
   const stoppedAt = Math.min(paused?.at ?? now, breaker?.at ?? now);
   if (!behind) return now - stoppedAt;
@@ -83,11 +82,19 @@ export function openBreaker(
   };
 }
 
+/** A message that was sent at this time has been received. */
+export function withBacklog(state: GroupState, sentAt: number, now: number): GroupState | undefined {
+  const ms = now - sentAt;
+  return ms >= BACKLOG_MS && ms > behindBy(state, now) + 60 * MINUTE_MS
+    ? { ...state, behind: { ms, at: now } }
+    : undefined;
+}
+
 export function afterTrouble(state: GroupState, now: number): GroupState | undefined {
   return now - (state.troubleAt ?? 0) < MINUTE_MS ? undefined : { ...state, troubleAt: now };
 }
 
-/** Unless `healthy`, the results that opened it still count, so one more failure opens it again. */
+/** `healthy`: the outage is known to be over. */
 export function closeBreaker(state: GroupState, healthy: boolean, now: number): GroupState | undefined {
   if (!state.breaker) return undefined;
   return {

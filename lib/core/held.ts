@@ -2,7 +2,7 @@ import { digest } from './digest.ts';
 import type { Envelope } from './envelope.ts';
 import { clip, type ErrorReport } from './error-report.ts';
 import { type GroupState, waitingSince } from './group-state.ts';
-import type { Failure } from './queue-message.ts';
+import type { Failure, Receive } from './queue-message.ts';
 
 /**
  *   parked ─▶ released                    it was handled after all
@@ -57,6 +57,8 @@ export interface Held {
   redriven?: boolean;
   /** It was parked unread, and has since been listed on its key's marker or found to need no listing. */
   keyChecked?: boolean;
+  /** The receive that parked it, if invocation middleware has work to do after a commit. */
+  parkedFrom?: Receive;
   /** Kept by an overdue ticket, which is woken like a parked message. */
   early?: Early;
   /** The replay under way. `confirmed`: the operator knows that the key was compensated. */
@@ -111,7 +113,11 @@ export function newHeld(group: string, envelope: Envelope, now: number): Held {
   return { id: envelope.id, group, status: 'parked', heldAt: now, envelope, history: [] };
 }
 
-export function parked(held: Held, waitsFor: Pick<Held, 'early' | 'inLine' | 'key' | 'redriven'>, now: number): Held {
+export function parked(
+  held: Held,
+  waitsFor: Pick<Held, 'early' | 'inLine' | 'key' | 'redriven' | 'parkedFrom'>,
+  now: number,
+): Held {
   const why = waitsFor.inLine ? 'in the line of its order key' : 'before it could expire in SQS';
   const note = waitsFor.early?.description ?? why;
   return recorded({ ...held, inLine: false, ...waitsFor, status: 'parked' }, { at: now, action: 'parked', note });

@@ -3,14 +3,11 @@ import type { Envelope } from './envelope.ts';
 import type { ErrorReport } from './error-report.ts';
 import { envelopeToRun, type Held } from './held.ts';
 import type { ItemKey } from './item.ts';
-import type { Failure } from './queue-message.ts';
+import type { Failure, Receive } from './queue-message.ts';
 
 export type Purpose = 'handle' | 'compensate';
 
-/** One receive of an SQS message. */
-export interface Delivery {
-  sqsMessageId: string;
-  receiveCount: number;
+export interface Delivery extends Receive {
   sentAt: number;
   /** An earlier receive may have ended without an answer. */
   mayHaveCrashed: boolean;
@@ -25,6 +22,8 @@ export interface Job {
   /** How often SQS has delivered the message or its nudge. */
   receiveCount: number;
   mayHaveCrashed?: boolean;
+  /** How long its body took to fetch and to decode. */
+  readMs?: number;
   /** Set if invocation middleware has work to do after the commit. */
   delivery?: Delivery;
   /** The delivery is a nudge, and the message is held. */

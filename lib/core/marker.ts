@@ -1,11 +1,12 @@
 import { type Budget, budgetOf, NO_ATTEMPTS } from './attempts.ts';
 import { digest } from './digest.ts';
-import { MINUTE_MS } from './duration.ts';
+import { MINUTE_MS, type Seconds } from './duration.ts';
 import type { Envelope } from './envelope.ts';
 import { clip, type ErrorReport } from './error-report.ts';
 import { expiryAfter, type Item, type ItemKey, stamp } from './item.ts';
-import type { Delivery, KeyedJob, Purpose } from './job.ts';
-import type { Failure } from './queue-message.ts';
+import type { KeyedJob, Purpose } from './job.ts';
+import { type Failure, type Receive, receiveOf } from './queue-message.ts';
+import { SQS_RETENTION_MS } from './sqs-retention.ts';
 
 /**
  * All that is known of one business key.
@@ -58,7 +59,9 @@ export interface Marker extends Item, Budget {
   /** The moves that were made although others of their message could not be. */
   movesMade?: string[];
   /** The delivery that committed, if invocation middleware had yet to run after it. */
-  delivery?: Pick<Delivery, 'sqsMessageId' | 'receiveCount'>;
+  delivery?: Receive;
+  /** Epoch seconds. A message that arrives later finds the key new. Without it, `expiresAt` says so. */
+  countsUntil?: number;
   /** Why the commit wrote nothing else. */
   skipped?: string;
 }
@@ -67,6 +70,8 @@ export interface LastFailure {
   error: ErrorReport;
   /** False if nothing shows that the message is at fault. */
   compensable: boolean;
+  /** How long the next failure of an outage may take to show. */
+  patienceMs: number;
 }
 
 /** When the lease ends, or the next attempt is due. */
@@ -94,9 +99,14 @@ export function readingKey(group: string, { id, bodyDigest }: Envelope): ItemKey
 
 export const markerId = ({ pk, sk }: ItemKey): string => `${pk}#${sk}`;
 
-/** TTL deletion lags by days, so expiry is checked on every read. */
-export function isExpired({ expiresAt }: Item, now: number): boolean {
-  return expiresAt !== undefined && expiresAt * 1_000 <= now;
+/** A copy that arrives just in time can then wait in SQS, so the item stays for that much longer than it counts. */
+export function markerExpiry(now: number, retention: Seconds): Pick<Marker, 'countsUntil' | 'expiresAt'> {
+  return { countsUntil: expiryAfter(now, retention), expiresAt: expiryAfter(now + SQS_RETENTION_MS, retention) };
+}
+
+/** Whether it has expired for a message that arrived at this time. */
+export function isExpired({ expiresAt, countsUntil = expiresAt }: Marker, arrivedAt: number): boolean {
+  return countsUntil !== undefined && countsUntil * 1_000 <= arrivedAt;
 }
 
 export type Change =
@@ -125,24 +135,26 @@ export function nextMarker(
   now: number,
 ): Marker {
   const next = changed(found, job, budget, change, now);
-  if (job.reading) return { ...next, expiresAt: expiryAfter(now, job.retention) };
+  if (job.reading) return { ...next, ...markerExpiry(now, job.retention) };
   if (!next.movesMade) return next;
   // The first release would find a move that was made, and skip the others. It waits for `until`.
   const readyAt = next.until ?? now;
   return { ...next, readyAt, until: Math.max(readyAt, now + DEPLOY_MS) };
 }
 
-/** Lists a parked message on a marker that is not done, and changes nothing else. */
-export function withParked(found: Marker | undefined, job: KeyedJob, now: number): Marker {
-  const live = found && !isExpired(found, now);
+/** Lists a parked message on a marker that is not done, and changes nothing else. Undefined if its list is full. */
+export function withParked(found: Marker | undefined, job: KeyedJob, now: number): Marker | undefined {
+  const live = found && !isExpired(found, job.envelope.bridgedAt);
   const marker = live ? found : nextMarker(undefined, job, NO_ATTEMPTS, { state: 'waiting', until: 0 }, now);
-  return stamp<Marker>({ ...marker, parked: withId(marker.parked, job.envelope.id), expiresAt: undefined });
+  if (marker.parked?.length === TICKET_LIMIT) return undefined;
+  const parked = withId(marker.parked, job.envelope.id);
+  return stamp<Marker>({ ...marker, parked, countsUntil: undefined, expiresAt: undefined });
 }
 
 const withId = (ids: string[] = [], id: string): string[] => [...new Set([...ids, id])].slice(-TICKET_LIMIT);
 
 function changed(found: Marker | undefined, job: KeyedJob, budget: Budget, change: Change, now: number): Marker {
-  const previous = found && !isExpired(found, now) ? found : undefined;
+  const previous = found && !isExpired(found, job.envelope.bridgedAt) ? found : undefined;
   const { id, messageId, bornAt, bridgedAt, bodyDigest, topic, tag } = job.envelope;
   const compensating = job.purpose === 'compensate';
   const kept = {
@@ -161,10 +173,10 @@ function changed(found: Marker | undefined, job: KeyedJob, budget: Budget, chang
     compensated: previous?.compensated,
     compensation: previous?.compensation ?? (compensating ? ('begun' as const) : undefined),
   };
-  const expiresAt = expiryAfter(now, job.retention);
+  const expiry = markerExpiry(now, job.retention);
   const copies = kept.parked?.filter((other) => other !== id) ?? [];
   // A marker with a held message does not expire until its key is handled.
-  const pending = { ...kept, expiresAt: kept.tickets || kept.parked ? undefined : expiresAt };
+  const pending = kept.tickets || kept.parked ? kept : { ...kept, ...expiry };
   switch (change.state) {
     case 'claimed': {
       const { ifLeaseEnds, ...claim } = change;
@@ -198,8 +210,8 @@ function changed(found: Marker | undefined, job: KeyedJob, budget: Budget, chang
         freeRuns: undefined,
         breaker: undefined,
         earlierTickets: copies.length > 0 ? [...new Set([...(kept.tickets ?? []), ...copies])] : kept.tickets,
-        delivery: job.delivery && { sqsMessageId: job.delivery.sqsMessageId, receiveCount: job.delivery.receiveCount },
-        expiresAt,
+        delivery: job.delivery && receiveOf(job.delivery),
+        ...expiry,
       });
     case 'dead':
       if (compensating) return stamp<Marker>({ ...kept, state: 'dead' });

@@ -55,6 +55,14 @@ export type Failure = z.infer<typeof failureSchema>;
 /** The body of every SQS message, in a group's queue and in its DLQ. */
 export type QueueMessage = z.infer<typeof queueMessageSchema>;
 
+/** One receive of an SQS message. */
+export interface Receive {
+  sqsMessageId: string;
+  receiveCount: number;
+}
+
+export const receiveOf = ({ sqsMessageId, receiveCount }: Receive): Receive => ({ sqsMessageId, receiveCount });
+
 export function encodeQueueMessage(message: QueueMessage): string {
   // JSON escapes the control characters and lone surrogates that SQS refuses, but not these two.
   return JSON.stringify({ v: FORMAT_VERSION, ...message }).replace(

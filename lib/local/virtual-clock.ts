@@ -1,4 +1,4 @@
-import { type Clock, systemClock } from '../core/clock.ts';
+import { type Clock, systemClock, WAIT_OVER } from '../core/clock.ts';
 
 export interface VirtualClock extends Clock {
   /** Moves time forward, and wakes every sleeper that is due by then. */
@@ -15,7 +15,7 @@ export function createVirtualClock(start: number = Date.now()): VirtualClock {
 
   const advanceTo = (time: number): void => {
     now = Math.max(now, time);
-    for (const [sleeper, due] of sleepers) if (due <= now) sleeper.abort();
+    for (const [sleeper, due] of sleepers) if (due <= now) sleeper.abort(WAIT_OVER);
   };
   return {
     now: () => now,
@@ -24,7 +24,7 @@ export function createVirtualClock(start: number = Date.now()): VirtualClock {
       if (signal?.aborted) return;
       const due = now + milliseconds;
       const sleeper = new AbortController();
-      const wake = (): void => sleeper.abort();
+      const wake = (): void => sleeper.abort(WAIT_OVER);
       signal?.addEventListener('abort', wake);
       sleepers.set(sleeper, due);
       await systemClock.sleep(milliseconds, sleeper.signal);

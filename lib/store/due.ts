@@ -78,6 +78,19 @@ export async function postpone(table: StateTable, entry: DueEntry, until: number
   await table.write([{ Update }]);
 }
 
+/** Tells the sweep when an item needs its next nudge, if it still needs any. */
+export async function nextNudgeAt(table: StateTable, key: ItemKey, at: number): Promise<void> {
+  const Update = {
+    TableName: table.name,
+    Key: toAttributes(key),
+    ConditionExpression: 'attribute_exists(#summary.chore.nudge)',
+    UpdateExpression: 'SET dueAt = :at',
+    ExpressionAttributeNames: { '#summary': 'summary' },
+    ExpressionAttributeValues: toAttributes({ ':at': Math.round(at) }),
+  };
+  await table.write([{ Update }]);
+}
+
 function ifStillDue(table: StateTable, { pk, sk, dueAt }: DueEntry, values?: object): NonNullable<Write['Delete']> {
   return {
     TableName: table.name,

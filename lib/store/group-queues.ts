@@ -17,7 +17,7 @@ export interface GroupQueues {
   deadLetter(envelope: Envelope, failure: Failure): Promise<void>;
   /** Only for a standard queue: in a FIFO queue the tail would be out of order. */
   giveBack(envelope: Envelope, givenBack: number): Promise<void>;
-  /** A retry is a change of visibility. If the message comes back at another time, its marker decides. */
+  /** If a message comes back before its retry is due, its marker sends it away again. */
   hide(messages: Hiding[]): Promise<void>;
   /** Acknowledges messages, where no answer to Lambda will. */
   remove(receiptHandles: string[]): Promise<void>;

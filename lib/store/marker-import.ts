@@ -1,8 +1,8 @@
 import type { Clock } from '../core/clock.ts';
 import type { Seconds } from '../core/duration.ts';
 import { clip } from '../core/error-report.ts';
-import { expiryAfter, stamp } from '../core/item.ts';
-import { isExpired, type Marker, markerKey } from '../core/marker.ts';
+import { stamp } from '../core/item.ts';
+import { isExpired, type Marker, markerExpiry, markerKey } from '../core/marker.ts';
 import type { MarkerScope } from './marker-search.ts';
 import { type StateTable, toItem } from './state-table.ts';
 import { RACED, untilWritten } from './writer.ts';
@@ -41,6 +41,6 @@ function importedMarker({ group, topic, tag, key, importedBy, retention }: KeyTo
     attempts: [],
     message: { id: 'imported', messageId: '(imported)', bornAt: now, bridgedAt: now, bodyDigest: '' },
     importedBy,
-    expiresAt: expiryAfter(now, retention),
+    ...markerExpiry(now, retention),
   });
 }

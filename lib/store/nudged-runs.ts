@@ -1,5 +1,6 @@
-import { DAY_MS, SECOND_MS } from '../core/duration.ts';
+import { SECOND_MS } from '../core/duration.ts';
 import { expiryAfter, type Item, type ItemKey, stamp } from '../core/item.ts';
+import { SQS_RETENTION_MS } from '../core/sqs-retention.ts';
 import type { StateTable } from './state-table.ts';
 
 /** A held message that a nudge ran, whose ID is the sort key. Its record may be closed when the nudge comes back. */
@@ -12,9 +13,6 @@ interface NudgeRef {
   sqsMessageId: string;
 }
 
-/** As long as SQS keeps the nudge. */
-const KEPT_SECONDS = (14 * DAY_MS) / SECOND_MS;
-
 const partitionOf = ({ group, sqsMessageId }: NudgeRef): string => `${group}#nudged#${sqsMessageId}`;
 
 export async function noteNudgedRun(
@@ -24,7 +22,7 @@ export async function noteNudgedRun(
   marker: ItemKey,
   now: number,
 ): Promise<void> {
-  const expiresAt = expiryAfter(now, KEPT_SECONDS);
+  const expiresAt = expiryAfter(now, SQS_RETENTION_MS / SECOND_MS);
   await table.write([table.put(stamp<NudgedRun>({ pk: partitionOf(nudge), sk: id, marker, expiresAt }))]);
 }
 

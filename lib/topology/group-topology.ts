@@ -1,8 +1,9 @@
 import type { BreakerPolicy } from '../core/breaker.ts';
-import { type Seconds, toSeconds } from '../core/duration.ts';
+import { SECOND_MS, type Seconds, toSeconds } from '../core/duration.ts';
 import { InputError } from '../core/errors.ts';
 import type { OrderBy } from '../core/order-key.ts';
 import { maxReceiveCount, retryDelays } from '../core/retry-levels.ts';
+import { SQS_RETENTION_MS } from '../core/sqs-retention.ts';
 import { awsName } from './aws-names.ts';
 import type { CheckedConsumer } from './consumer-options.ts';
 import type { StageSettings } from './settings.ts';
@@ -57,8 +58,7 @@ export interface StageContext {
 }
 
 export const DRAIN_TIMEOUT: Seconds = 60;
-const DAY: Seconds = 86_400;
-const RETENTION: Seconds = 14 * DAY;
+const RETENTION: Seconds = SQS_RETENTION_MS / SECOND_MS;
 const SQS_MAX_RECEIVE_COUNT = 1_000;
 
 /** AWS advises six timeouts, so that a throttled batch can be tried again before it reappears. */

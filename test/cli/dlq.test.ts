@@ -5,7 +5,7 @@ import { fail, points } from '../support/groups.ts';
 import { START } from '../support/harness.ts';
 
 test('a selection is never everything by accident, and a name must mean one ticket', async () => {
-  const groups = ['points', 'stock'].map((group) => points({ group, retry: { max: 0 } }, () => fail()));
+  const groups = ['points', 'stock'].map((group) => points({ group, retry: { max: 0 }, breaker: false }, () => fail()));
   const { operations, order, clock } = await startOperator(groups);
   await order(1);
   const select = (names: string[], options = {}) =>

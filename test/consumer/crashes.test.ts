@@ -59,3 +59,30 @@ test('one that has had its full time is', async () => {
   await jobs.runUntilIdle();
   expect(await jobs.tickets()).toMatchObject([{ failure: { reason: 'exhausted', error: { name: 'TimeoutError' } } }]);
 });
+
+test('so is one whose own decoder took a part of that time', async () => {
+  const decode = (body) => jobs.embedded.clock.sleep(2_000).then(() => JSON.parse(Buffer.from(body).toString()));
+  const jobs = await startJobs({ decode, retry: { max: 0 }, breaker: false }, (_, context) =>
+    sleeping(jobs, 40, context),
+  );
+  await jobs.sendMany(1);
+  await jobs.tickUntilEmpty(2);
+  expect(jobs.events[0]).toMatchObject({ outcome: 'dead-letter' });
+});
+
+test('with no retries, slow failures wait for the breaker too', async () => {
+  const jobs = await startJobs({ retry: { max: 0 }, timeout: '2m' }, async ({ seconds }, context) => {
+    await sleeping(jobs, seconds, context);
+    throw new Error('no answer');
+  });
+  await jobs.sendMany(30, (n) => ({ seconds: 70 + (n % 10) }));
+  await jobs.tickUntilEmpty(4);
+  expect([jobs.openings(), jobs.events.filter(({ outcome }) => outcome === 'dead-letter')]).toEqual([1, []]);
+});
+
+test.each(['30s', '2m'])('and so do crashes, with a timeout of %s', async (timeout) => {
+  const jobs = await startJobs({ retry: { max: 0 }, timeout, breaker: { minimum: 12 } }, () => jobs.crash());
+  await jobs.sendMany(13);
+  while (jobs.openings() === 0 && jobs.minutes() < 120) await jobs.runFor('5m');
+  expect([jobs.openings(), await jobs.held()]).toEqual([1, []]);
+});

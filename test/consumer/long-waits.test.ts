@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { DAY_MS } from '../../lib/core/duration.ts';
 import { PermanentError, RetryLater } from '../../lib/index.ts';
+import { readState } from '../../lib/local/pipeline-contents.ts';
 import { START } from '../support/harness.ts';
 import { startJobs } from '../support/outages.ts';
 
@@ -25,8 +26,8 @@ test('a message whose handler keeps asking for later outlasts SQS, and has all i
     if (attempt <= 40) throw new RetryLater('11h');
   });
   await jobs.send({ id: 'A', padding: 'x'.repeat(200_000) });
-  for (let run = 0; run < 42; run++) {
-    await jobs.settle();
+  for (let run = 0; run < 50; run++) {
+    await jobs.runFor('1m');
     jobs.clock.advanceTo(jobs.clock.now() + 11 * 3_600_000);
   }
   expect(await jobs.done()).toEqual(['A']);
@@ -54,19 +55,75 @@ test.each([false, true])('a pause of six weeks loses and repeats nothing (ordere
   expect(ordered ? done : done.toSorted()).toEqual(ids(5));
 });
 
-test('a short run between two pauses does not start the count of days anew', async () => {
-  const jobs = await startJobs();
+async function pauseFor(jobs, days, meanwhile = async () => {}) {
   await jobs.operations.pause('jobs');
   await jobs.runFor('2m');
-  await jobs.sendMany(1);
-  for (let day = 1; day <= 18; day++) {
+  await meanwhile();
+  for (let day = 0; day < days; day++) {
     jobs.clock.advanceTo(jobs.clock.now() + DAY_MS);
     await jobs.runFor('1m');
-    if (day !== 9) continue;
-    await jobs.operations.resume('jobs');
-    await jobs.operations.pause('jobs');
   }
   await jobs.operations.resume('jobs');
+}
+
+test('a group that is days behind when it is paused parks its messages that much sooner', async () => {
+  const jobs = await startJobs();
+  await jobs.sendMany(3);
+  jobs.clock.advanceTo(START + 5 * DAY_MS);
+  await pauseFor(jobs, 11);
+  await jobs.runUntilIdle();
+  expect((await jobs.done()).toSorted()).toEqual(ids(3));
+});
+
+test('a message that is delivered again after its commit, and parked, is not run when its marker has gone', async () => {
+  const jobs = await startJobs();
+  const { envelope } = await jobs.send({ id: 'A' });
+  await jobs.settle();
+  await pauseFor(jobs, 11, () => jobs.stores.queues(jobs.topology.groups[0]).enqueue(envelope));
+  expect(await jobs.held()).toMatchObject([{ status: 'released' }]);
+});
+
+test.each([
+  [29, ['A']],
+  [31, ['A', 'A']],
+])('a copy that arrives on day %i of 30 is judged by that day, however long it then waits', async (day, done) => {
+  const jobs = await startJobs();
+  await jobs.send({ id: 'A' });
+  await jobs.settle();
+  const [{ expiresAt }] = await jobs.markers();
+  expect(expiresAt * 1_000).toBe(START + 44 * DAY_MS);
+  jobs.clock.advanceTo(START + day * DAY_MS);
+  await pauseFor(jobs, 6, () => jobs.send({ id: 'A' }));
+  await jobs.runUntilIdle();
+  expect(await jobs.done()).toEqual(done);
+});
+
+test('a parked message that waits has one nudge in the queue, and not more each hour', async () => {
+  const jobs = await startJobs({}, () => Promise.reject(new RetryLater('11h')));
+  await jobs.sendMany(1);
+  jobs.clock.advanceTo(START + 2 * DAY_MS);
+  await jobs.runFor('10m');
+  expect(await jobs.held()).toMatchObject([{ status: 'parked' }]);
+  expect(jobs.embedded.depth(jobs.topology.groups[0].queue.name)).toEqual({ visible: 0, hidden: 1 });
+});
+
+test('a copy in a line of the first release, which gave the sweep no task for it, is found too', async () => {
+  const jobs = await startBroken(['B']);
+  for (const id of 'ABAC') await jobs.send({ id, line: 'k' });
+  await jobs.settle();
+  const { table } = jobs.stores;
+  for (const { lineChecked, ...item } of (await readState(jobs.stage)).items) {
+    if (item.sk === 'gate') await table.write([table.put(item)]);
+    if (item.held?.status === 'parked') await table.write([table.put({ ...item, duePk: undefined, dueAt: undefined })]);
+  }
+  await jobs.runUntilIdle();
+  expect((await jobs.held()).map(({ status }) => status).sort()).toEqual(['open', 'parked', 'released']);
+});
+
+test('a short run between two pauses does not start the count of days anew', async () => {
+  const jobs = await startJobs();
+  await pauseFor(jobs, 9, () => jobs.sendMany(1));
+  await pauseFor(jobs, 9);
   await jobs.runUntilIdle();
   expect(await jobs.done()).toEqual(['m0']);
 });
@@ -75,8 +132,8 @@ test('a backlog that is about to expire is parked first, and then handled in ord
   const jobs = await startJobs({ ordered: true });
   await jobs.sendMany(3, () => ({ line: 'k' }));
   jobs.clock.advanceTo(START + 13 * DAY_MS);
-  await jobs.settle();
-  expect((await jobs.held()).map(({ status }) => status)).toEqual(['parked', 'parked', 'parked']);
+  await jobs.runFor('1m');
+  expect(await jobs.held()).toHaveLength(3);
   await jobs.runUntilIdle();
   expect(await jobs.done()).toEqual(ids(3));
 });

@@ -149,3 +149,30 @@ test('a consumer that cannot reach DynamoDB counts each message that it sends ba
   await jobs.settle();
   expect(jobs.metrics).toMatchObject([{ Group: 'jobs', StoreFailures: 3 }]);
 });
+
+test('a compensation that succeeds in a probe does not close the breaker', async () => {
+  const jobs = await startJobs({ breaker: { minimum: 1 } }, ({ id }) =>
+    raise(id === 'bad' ? new PermanentError('no') : new Error('no answer')),
+  );
+  await jobs.sendMany(1);
+  await jobs.runFor('2m');
+  await jobs.send({ id: 'bad' });
+  await jobs.runFor('12m');
+  expect([await jobs.refunded(), (await jobs.stores.groupStates.get('jobs')).breaker]).toEqual([
+    ['bad'],
+    expect.anything(),
+  ]);
+});
+
+test('a replay that meets an outage reopens its ticket at once', async () => {
+  const jobs = await startJobs({ retry: { outage: '1m' } }, () => raise(refused()));
+  await jobs.sendMany(1);
+  await jobs.runUntilIdle();
+  const { id } = await jobs.operations.createReplay({ selection: { filter: { group: 'jobs' } } });
+  await jobs.operations.runReplay(id, { waitSeconds: 0 });
+  await jobs.settle();
+  expect(await jobs.held()).toMatchObject([
+    { status: 'open', failure: { error: { message: expect.stringMatching(/^connect failed/) } } },
+  ]);
+  expect(await jobs.refunded()).toEqual([]);
+});

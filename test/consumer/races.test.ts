@@ -146,7 +146,7 @@ test.each([
   const shop = await start({ ...options, condition, retry: { max: 2 } });
   await shop.order(1);
   await shop.runUntilIdle();
-  expect(await shop.tickets()).toMatchObject([{ failure: { reason: 'exhausted', at: START + 100_000 } }]);
+  expect(await shop.tickets()).toMatchObject([{ failure: { reason: 'exhausted', at: START + 70_000 } }]);
   expect(shop.runs).toHaveLength(3);
 });
 

@@ -44,7 +44,7 @@ test.each([
   [{ retry: { delays: [10] } }, /is 10, but a duration is a whole number and a unit/],
   [{ retry: { max: 1e9 } }, /SQS allows 1,000\. Lower retry\.max/],
   [{ ordered: true, retry: { max: 100 } }, /Lower retry\.max or batchSize/],
-  [{ retry: { max: 200 } }, /the retries wait for 15 days in all, but SQS deletes a message after 14\./],
+  [{ retry: { outage: '10s' } }, /retry\.outage is "10s", but free runs can go on for 1m to 30d/],
   [{ topic: 'my topic' }, /topic is "my topic", but/],
   [{ topic: undefined }, /topic is missing/],
   [{ uses: { acounts: 'write' } }, /uses\.acounts names no table\. Add it to tables/],

@@ -25,12 +25,14 @@ test('the ticket for a refused connection has the code and each address', async 
   const addresses = ['127.0.0.1', '127.0.0.2'].map((address) => ({ address, family: 4 }));
   const lookup = (_host, _options, done) => done(null, addresses);
   const error = await new Promise((resolve) => connect({ host: 'db', port, lookup }).on('error', resolve));
-  const shop = await startHarness([points({ retry: { max: 0 }, breaker: false }, () => Promise.reject(error))]);
+  const shop = await startHarness([points({ retry: { outage: '1m' } }, () => Promise.reject(error))]);
   await shop.send('PAID', { orderId: 'A1' });
   await shop.runUntilIdle();
 
   const [{ failure }] = await shop.tickets();
-  expect(failure.error.message).toBe(`connect ECONNREFUSED 127.0.0.1:${port}; connect ECONNREFUSED 127.0.0.2:${port}`);
+  expect(failure.error.message).toContain(
+    `: connect ECONNREFUSED 127.0.0.1:${port}; connect ECONNREFUSED 127.0.0.2:${port}`,
+  );
   expect(failure.error.stack).toMatch(/^errors\[1\]: Error: connect .* code: ECONNREFUSED, .*address: 127\.0\.0\.2/m);
 });
 

@@ -43,9 +43,10 @@ export function createAdmission({ clock, log }: Stores, watch: GroupWatch, allow
       return { cancel: () => void (probe && probe.left[kind]++) };
     },
 
-    succeeded({ untried, at }) {
+    succeeded({ untried, at, phase }) {
       if (untried) watch.count(at);
-      if (!probe) return;
+      // A compensation may well do without what the handler needs.
+      if (!probe || phase !== 'handle') return;
       probe.verdict = 'healthy';
       // The allowance is one of failures.
       if (untried) probe.left.untried++;

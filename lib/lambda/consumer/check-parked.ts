@@ -1,9 +1,10 @@
 import { clip } from '../../core/error-report.ts';
 import { type Held, isUnchecked } from '../../core/held.ts';
 import { type Delivery, jobOfHeld } from '../../core/job.ts';
-import { isExpired, type Marker, untilOf, withParked } from '../../core/marker.ts';
+import { isExpired, type Marker, ticketsOf, untilOf, withParked } from '../../core/marker.ts';
 import type { Write } from '../../store/writer.ts';
-import { settleTicket } from './follow-commit.ts';
+import { ticketIfCutShort } from './cut-short.ts';
+import { settleTicket, wake } from './follow-commit.ts';
 import type { Invocation } from './invocation.ts';
 import { type Disposition, dispositionOf, keyedJob, withContents } from './process-job.ts';
 
@@ -32,12 +33,22 @@ export async function checkParked(invocation: Invocation, held: Held, delivery: 
   const { keyed } = read;
   const now = stores.clock.now();
   const found = await stores.table.get<Marker>(keyed.markerKey);
-  if (found?.state === 'done' && !isExpired(found, now)) {
-    if (found.message.id !== held.id) await settleTicket(invocation, found, held.id);
+  if (found?.state === 'done' && !isExpired(found, held.envelope.bridgedAt)) {
+    if (found.message.id === held.id) await followOwnCommit(invocation, held, found);
+    await settleTicket(invocation, found, held.id);
     return noteChecked(keyed.key);
   }
   // A change of the marker would cost the run that is under way its commit.
   const leasedUntil = found?.state === 'claimed' ? (untilOf(found) ?? now) : now;
   if (leasedUntil > now) return { until: leasedUntil };
-  return noteChecked(keyed.key, [stores.table.swap(found, withParked(found, keyed, now))]);
+  const listed = withParked(found, keyed, now);
+  // Left unchecked, it is looked at again each hour.
+  return listed ? noteChecked(keyed.key, [stores.table.swap(found, listed)]) : 'acknowledge';
+}
+
+/** It committed and then came back, so the function may have died before it did the rest. */
+async function followOwnCommit(invocation: Invocation, { envelope, parkedFrom }: Held, marker: Marker): Promise<void> {
+  if (parkedFrom) await ticketIfCutShort(invocation, envelope, marker, parkedFrom);
+  for (const id of ticketsOf(marker)) await settleTicket(invocation, marker, id);
+  for (const entity of marker.moved ?? []) await wake(invocation, entity);
 }

@@ -64,7 +64,11 @@ async function start(
     }
     started = { ...written.hold, claimed: true };
   }
-  const [attempt, first, late] = [budget.spent + 1, budget.attempts.length === 0, deadline.isLate()];
+  const [attempt, first, late] = [
+    budget.spent + 1,
+    budget.attempts.length === 0,
+    deadline.isLate(work.job.readMs ?? 0),
+  ];
   return { hold: started, run: { phase: work.job.purpose, attempt, first, untried, late, at: now, milliseconds: 0 } };
 }
 

@@ -2,6 +2,7 @@ import type { Envelope } from '../../core/envelope.ts';
 import { envelopeToRun } from '../../core/held.ts';
 import type { Delivery } from '../../core/job.ts';
 import type { Marker } from '../../core/marker.ts';
+import type { Receive } from '../../core/queue-message.ts';
 import { nudgedRuns } from '../../store/nudged-runs.ts';
 import { openIncomplete } from './incomplete-tickets.ts';
 import type { Invocation } from './invocation.ts';
@@ -18,7 +19,7 @@ export async function ticketIfCutShort(
   invocation: Invocation,
   envelope: Envelope,
   marker: Marker,
-  delivery: Delivery,
+  delivery: Receive,
 ): Promise<void> {
   const committed = marker.delivery;
   if (

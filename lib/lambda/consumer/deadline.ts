@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { InvocationContext } from '../../aws/platform.ts';
-import type { Clock } from '../../core/clock.ts';
+import { type Clock, WAIT_OVER } from '../../core/clock.ts';
 import { SECOND_MS } from '../../core/duration.ts';
 
 export interface Deadline {
@@ -14,8 +14,8 @@ export interface Deadline {
   hasTime(): boolean;
   /** Says that the batch's messages start now. */
   begin(): void;
-  /** Whether a run that starts now has had to wait since then. */
-  isLate(): boolean;
+  /** Whether a run that starts now has had to wait since then, apart from the time that it took to read its body. */
+  isLate(readMs: number): boolean;
   /** Whether `overrun` has come, so that only failures can still be recorded. */
   isOver(): boolean;
   stop(): void;
@@ -54,9 +54,9 @@ export function startDeadline(clock: Clock, context: InvocationContext, timeoutM
     begin() {
       remainingAtBeginning = remaining();
     },
-    // A claim and a decoder take a moment even for the first message.
-    isLate: () => remainingAtBeginning - remaining() > Math.min(SECOND_MS, timeoutMs / 4),
+    // A claim takes a moment even for the first message.
+    isLate: (readMs) => remainingAtBeginning - remaining() - readMs > Math.min(SECOND_MS, timeoutMs / 4),
     isOver: () => remaining() <= (2 * reserve) / 3,
-    stop: () => stopped.abort(),
+    stop: () => stopped.abort(WAIT_OVER),
   };
 }

@@ -21,17 +21,18 @@ export async function deliverMessage(
   };
   const mark = envelope.properties[REPLAY_PROPERTY];
   if (mark && mark === replayMark(group.group, envelope)) return reported({ outcome: 'duplicate', differs: false });
-  if (admission.batchFate() === 'park' || isAboutToExpire(envelope, stores.clock.now()))
-    return reported(await park(invocation, envelope, 'waiting'));
 
   const { receiveCount, mayHaveCrashed } = delivery;
   const fresh = receiveCount === 1 && !givenBack;
   const job: Job = { envelope, purpose: 'handle', delays: group.retryDelays, receiveCount, mayHaveCrashed, fresh };
   if (invocation.hasAfterHook) job.delivery = delivery;
+  if (admission.batchFate() === 'park' || isAboutToExpire(envelope, stores.clock.now()))
+    return reported(await park(invocation, job, 'waiting'));
+
   const disposition = reported(await runPastGate(invocation, job));
   const waits = !admission.probe && disposition !== 'acknowledge' && 'until' in disposition;
   if (!waits || !waitsTooLong(envelope.bridgedAt, disposition.until, stores.clock.now())) return disposition;
-  return reported(await park(invocation, envelope, 'waiting'));
+  return reported(await park(invocation, job, 'waiting'));
 }
 
 /** The gate comes before anything that is apt to fail, so that a message which SQS redrives still holds its place. */
@@ -39,7 +40,7 @@ async function runPastGate(invocation: Invocation, job: Job): Promise<Processed>
   const { group, stores, queues } = invocation;
   const { envelope } = job;
   const gate = group.ordered ? await stores.gates.take(group.group, envelope) : undefined;
-  if (group.ordered && !gate) return park(invocation, envelope, 'behind');
+  if (group.ordered && !gate) return park(invocation, job, 'behind');
 
   const result = await processJob(invocation, job);
   if (result.outcome === 'retry' || result.outcome === 'wait' || result.outcome === 'suspect') return result;

@@ -1,7 +1,10 @@
+import { MINUTE_MS } from '../../core/duration.ts';
 import { awaitedMove, awaitsCompensation, type Held, isRunnable, isUnchecked } from '../../core/held.ts';
 import type { Delivery } from '../../core/job.ts';
-import { waitsTooLong } from '../../core/time-in-queue.ts';
-import type { Nudge } from '../../store/due.ts';
+import { leavesWaitToSweep } from '../../core/time-in-queue.ts';
+import { type Nudge, nextNudgeAt } from '../../store/due.ts';
+import { gateKey } from '../../store/held/gate-item.ts';
+import { heldKey } from '../../store/held/held-item.ts';
 import { checkParked } from './check-parked.ts';
 import { compensate } from './compensate.ts';
 import { checkNudgedRuns } from './cut-short.ts';
@@ -12,16 +15,19 @@ import { workLine } from './work-line.ts';
 
 /** A nudge carries no work of its own. It has the consumer look at what is held, so a second one does no harm. */
 export async function deliverNudge(invocation: Invocation, nudge: Nudge, delivery: Delivery): Promise<Disposition> {
-  const { stores, watch, hasAfterHook } = invocation;
+  const { stores, group, watch, hasAfterHook } = invocation;
   if (hasAfterHook && delivery.receiveCount > 1) await checkNudgedRuns(invocation, delivery);
   const disposition = await lookAt(invocation, nudge, delivery);
   if (disposition === 'acknowledge' || !('until' in disposition)) return disposition;
-  // The sweep sends others. An old one would keep its order key's messages in SQS, and those for probes would pile up.
-  const forProbes =
-    delivery.sentAt > (watch.state.breaker?.at ?? Number.POSITIVE_INFINITY) && invocation.admission.probe;
-  return forProbes || waitsTooLong(delivery.sentAt, disposition.until, stores.clock.now())
-    ? 'acknowledge'
-    : disposition;
+  const { until } = disposition;
+  const now = stores.clock.now();
+  const leaves = leavesWaitToSweep(delivery.sentAt, until, watch.state, now);
+  // While this one waits, more from the sweep would only pile up.
+  if (leaves || until - now > MINUTE_MS) {
+    const key = nudge.orderKey === undefined ? heldKey(group.group, nudge.held) : gateKey(group.group, nudge.orderKey);
+    await nextNudgeAt(stores.table, key, leaves ? until : until + 2 * MINUTE_MS);
+  }
+  return leaves ? 'acknowledge' : disposition;
 }
 
 async function lookAt(invocation: Invocation, { held: id, orderKey }: Nudge, delivery: Delivery): Promise<Disposition> {

@@ -1,7 +1,7 @@
 import type { BreakerView } from '../../core/attempts.ts';
 import {
   type FirstRun,
-  isLeaning,
+  leaningAt,
   reasonToOpen,
   recentWindow,
   sharing,
@@ -10,7 +10,7 @@ import {
   tallyOf,
 } from '../../core/breaker.ts';
 import { MINUTE_MS, SECOND_MS } from '../../core/duration.ts';
-import { afterTrouble, type GroupState, openBreaker, RUNNING, statusOf } from '../../core/group-state.ts';
+import { afterTrouble, type GroupState, openBreaker, RUNNING, statusOf, withBacklog } from '../../core/group-state.ts';
 import type { Stores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 
@@ -19,8 +19,8 @@ export interface GroupWatch {
   /** The state as last seen. */
   readonly state: GroupState;
   view(): BreakerView;
-  /** Reads the state again if it is a few seconds old. It throws while DynamoDB fails. */
-  refresh(): Promise<void>;
+  /** Reads the state again if it is a few seconds old, and notes a backlog in it. It throws while DynamoDB fails. */
+  refresh(oldestSentAt: number): Promise<void>;
   /** DynamoDB failed, so the next invocation must find it working before it runs a handler. */
   distrust(): void;
   /** Counts a key's first run, with its error if it failed. */
@@ -34,16 +34,17 @@ export interface GroupWatch {
 const NEVER = Number.NEGATIVE_INFINITY;
 const REFRESH_MS = 5 * SECOND_MS;
 const TALLIES_READ = 50;
-/** Failures that are further apart than a message's back-off are not one spell of trouble. */
-const SPELL_GAP_MS = 10 * MINUTE_MS;
 
-export function createGroupWatch({ groupStates, clock, log }: Stores, { group, breaker }: GroupTopology): GroupWatch {
+export function createGroupWatch(
+  { groupStates, clock, log }: Stores,
+  { group, breaker, queue }: GroupTopology,
+): GroupWatch {
   const talliesRead = breaker ? Math.max(TALLIES_READ, breaker.minimum) : 0;
   let state = RUNNING;
   let tallies: Tally[] = [];
   let unshared: FirstRun[] = [];
   let [readAt, sharedAt] = [NEVER, NEVER];
-  let trouble = { from: NEVER, until: NEVER };
+  let failingSince: number | undefined;
 
   async function open(reason: string, from: number): Promise<void> {
     if (state.breaker) return;
@@ -56,12 +57,16 @@ export function createGroupWatch({ groupStates, clock, log }: Stores, { group, b
     if (opened) log.error('Breaker open', { group, reason: opened.breaker?.reason });
   }
 
-  function breakerState(): BreakerView['state'] {
-    if (state.breaker) return 'open';
-    if (!breaker) return 'off';
+  function view(): BreakerView {
+    const known = {
+      outages: state.outages,
+      resumedAt: state.resumedAt ?? 0,
+      crashGapMs: 2 * queue.visibilityTimeout * SECOND_MS,
+    };
+    if (state.breaker || !breaker) return { ...known, state: state.breaker ? 'open' : 'off' };
     const now = clock.now();
     const window = recentWindow([tallyOf(unshared, now), ...tallies], breaker, state.healthyAt ?? 0, now);
-    return isLeaning(window, breaker, now) ? 'leaning' : 'closed';
+    return { ...known, state: 'closed', leaningAt: leaningAt(window, breaker) };
   }
 
   return {
@@ -69,24 +74,24 @@ export function createGroupWatch({ groupStates, clock, log }: Stores, { group, b
       return state;
     },
     open,
-    view: () => ({ outages: state.outages, resumedAt: state.resumedAt ?? 0, state: breakerState() }),
+    view,
 
-    async refresh() {
+    async refresh(oldestSentAt) {
       const now = clock.now();
       // A stopped group asks every time, or a batch that arrives just after a resume would be sent away.
       if (now - readAt < REFRESH_MS && statusOf(state) === 'running') return;
+      failingSince ??= now;
       ({ state, tallies } = await groupStates.read(group, talliesRead));
-      if (trouble.until - trouble.from >= MINUTE_MS) {
+      if (now - failingSince >= MINUTE_MS)
         state = await groupStates.update(group, (current) => afterTrouble(current, now));
-        trouble = { from: NEVER, until: NEVER };
-      }
+      failingSince = undefined;
+      if (withBacklog(state, oldestSentAt, now))
+        state = await groupStates.update(group, (current) => withBacklog(current, oldestSentAt, now));
       readAt = now;
     },
 
     distrust() {
-      const now = clock.now();
       readAt = NEVER;
-      trouble = { from: now - trouble.until > SPELL_GAP_MS ? now : trouble.from, until: now };
     },
 
     count(startedAt, error) {

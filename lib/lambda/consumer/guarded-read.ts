@@ -1,4 +1,3 @@
-import { DAY_MS, SECOND_MS } from '../../core/duration.ts';
 import type { Job } from '../../core/job.ts';
 import { readingKey } from '../../core/marker.ts';
 import { isOutageError } from '../../core/outage-error.ts';
@@ -12,9 +11,6 @@ import { recordFailure } from './record-failure.ts';
 
 /** The body could not be read this time, or ever. */
 export type Unread = Suspect | (Outcome & { run?: Run });
-
-/** Longer than SQS keeps a message. */
-const KEPT_SECONDS = (15 * DAY_MS) / SECOND_MS;
 
 /**
  * Reads a body as a run of its own, under a marker of the message, since its key is not known yet. So a decoder or a
@@ -30,7 +26,13 @@ export async function guardedRead(
   const { group, stores } = invocation;
   const { envelope, delays, replay, receiveCount } = job;
   const markerKey = readingKey(group.group, envelope);
-  const own = { key: envelope.id, markerKey, retention: KEPT_SECONDS, outageLimit: group.outageLimit, reading: true };
+  const own = {
+    key: envelope.id,
+    markerKey,
+    retention: group.queue.retention,
+    outageLimit: group.outageLimit,
+    reading: true,
+  };
   const reading = { envelope, delays, replay, receiveCount, purpose: 'handle', fresh: false, ...own } as const;
   const work = { invocation, job: reading, past: startPastRun(reading).past };
   const claimed = await claim(work);

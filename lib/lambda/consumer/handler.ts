@@ -110,9 +110,9 @@ function openBatch(instance: Instance, { Records, probe }: Event, lambdaContext:
 /** While DynamoDB fails, this throws. */
 async function deliver(batch: Batch): Promise<void> {
   const { watch, redrives, admission, consumer } = batch.invocation;
-  await watch.refresh();
+  await watch.refresh(Math.min(...batch.records.map(({ attributes }) => Number(attributes.SentTimestamp))));
   // Mappings lag, so a stopped group sends its batches away itself.
-  if (admission.batchFate() === 'send-back' || (await redrives?.mustWait())) sendBack(batch);
+  if (admission.batchFate() === 'send-back' || (await redrives?.mustWait(batch.records))) sendBack(batch);
   else if (consumer.options.middleware?.invocation?.length) await processInMiddleware(batch);
   else await processBatch(batch);
 }

@@ -1,5 +1,7 @@
 import type { Envelope } from '../../core/envelope.ts';
 import { type Early, type Held, isClosed, parked, parkedEarly } from '../../core/held.ts';
+import type { Job } from '../../core/job.ts';
+import { receiveOf } from '../../core/queue-message.ts';
 import type { Outcome } from './events.ts';
 import type { Invocation } from './invocation.ts';
 
@@ -9,11 +11,11 @@ import type { Invocation } from './invocation.ts';
  */
 export async function park(
   { stores, queues, group: { group, ordered } }: Invocation,
-  envelope: Envelope,
+  { envelope, delivery }: Job,
   why: 'behind' | 'waiting',
 ): Promise<Outcome> {
-  const inLine = Boolean(ordered);
-  const { held, created } = await stores.held.create(group, envelope, (held) => parked(held, { inLine }, held.heldAt));
+  const waitsFor = { inLine: Boolean(ordered), parkedFrom: delivery && receiveOf(delivery) };
+  const { held, created } = await stores.held.create(group, envelope, (held) => parked(held, waitsFor, held.heldAt));
   // Only joining the line frees a gate that the message took before a crash. The sweep nudges those behind it.
   if (!created) await stores.gates.releaseIfHeld(group, envelope);
   // Its key's marker is as old as it is, so the check of its key cannot wait for the sweep.

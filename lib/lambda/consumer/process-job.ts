@@ -40,25 +40,29 @@ const LONGEST_RACE_BACKOFF_MS = 60 * SECOND_MS;
 export async function processJob(invocation: Invocation, job: Job): Promise<Processed> {
   if (job.committed?.reason === 'incomplete')
     return { outcome: 'dead-letter', failure: { ...job.committed, at: invocation.stores.clock.now() } };
-  return withContents(invocation, job, (contents) => runPastRaces(invocation, job, contents));
+  return withContents(invocation, job, (contents, readMs) => runPastRaces(invocation, { ...job, readMs }, contents));
 }
 
 /** Reads a job's body within the batch's memory, which stays taken while `use` runs. */
 export function withContents<Result>(
   invocation: Invocation,
   job: Job,
-  use: (contents: Contents) => Promise<Result>,
+  use: (contents: Contents, readMs: number) => Promise<Result>,
 ): Promise<Result | Unread> {
   const { bodyBudget, deadline, stores } = invocation;
   const { envelope } = job;
   const noTime = (): Unread => ({ outcome: 'wait', until: stores.clock.now(), why: 'no-time' });
+  const timed = async <T>(step: () => Promise<T>): Promise<[T, number]> => {
+    const startedAt = stores.clock.now();
+    return [await step(), stores.clock.now() - startedAt];
+  };
   return bodyBudget.forBytes(memoryOfBytes(envelope.body), async (waited) => {
     if (waited && !deadline.hasTime()) return noTime();
-    const bytes = await stores.bodies.read(envelope.body);
+    const [bytes, fetchMs] = await timed(() => stores.bodies.read(envelope.body));
     return bodyBudget.forPayload(memoryOfPayload(bytes), async (waited) => {
       if (waited && !deadline.hasTime()) return noTime();
-      const contents = await read(invocation, job, bytes);
-      return 'outcome' in contents ? contents : use(contents);
+      const [contents, decodeMs] = await timed(() => read(invocation, job, bytes));
+      return 'outcome' in contents ? contents : use(contents, fetchMs + decodeMs);
     });
   });
 }

@@ -1,3 +1,4 @@
+import type { SQSRecord } from 'aws-lambda';
 import type { Clock } from '../../core/clock.ts';
 import { MINUTE_MS, SECOND_MS } from '../../core/duration.ts';
 import type { GroupQueues } from '../../store/group-queues.ts';
@@ -8,7 +9,7 @@ import type { GroupTopology } from '../../topology/group-topology.ts';
  * successors back until the drain has parked them. So after any break in its work, an instance lets the DLQ empty.
  */
 export interface RedriveWatch {
-  mustWait(): Promise<boolean>;
+  mustWait(records: SQSRecord[]): Promise<boolean>;
   noteFailure(): void;
 }
 
@@ -16,22 +17,30 @@ export interface RedriveWatch {
 const LONGEST_WAIT_MS = 5 * MINUTE_MS;
 
 export function createRedriveWatch(queues: GroupQueues, clock: Clock, { queue }: GroupTopology): RedriveWatch {
-  let workedAt = Number.NEGATIVE_INFINITY;
-  let waitingSince: number | undefined;
+  const visibilityMs = queue.visibilityTimeout * SECOND_MS;
+  let calledAt = Number.NEGATIVE_INFINITY;
+  let brokeAt: number | undefined;
+
+  /** It waited as long as a redrive takes, and came out so lately that the DLQ's count may not show that redrive yet. */
+  function mayFollowRedrive({ attributes }: SQSRecord, now: number): boolean {
+    const firstReceivedAt = Number(attributes.ApproximateFirstReceiveTimestamp);
+    const waitedMs = firstReceivedAt - Number(attributes.SentTimestamp);
+    return waitedMs >= (queue.maxReceiveCount * visibilityMs) / 2 && now - firstReceivedAt < MINUTE_MS;
+  }
+
   return {
-    async mustWait() {
+    async mustWait(records) {
       const now = clock.now();
-      if (now - workedAt > queue.visibilityTimeout * SECOND_MS) {
-        waitingSince ??= now;
-        const isEmpty = await queues.isEmpty('deadLetterQueue').catch(() => false);
-        if (!isEmpty && now - waitingSince < LONGEST_WAIT_MS) return true;
-      }
-      waitingSince = undefined;
-      workedAt = now;
+      if (now - calledAt > Math.max(visibilityMs, MINUTE_MS)) brokeAt = now;
+      calledAt = now;
+      if (brokeAt === undefined || now - brokeAt >= LONGEST_WAIT_MS) return false;
+      if (records.some((record) => mayFollowRedrive(record, now))) return true;
+      if (!(await queues.isEmpty('deadLetterQueue').catch(() => false))) return true;
+      brokeAt = undefined;
       return false;
     },
     noteFailure() {
-      workedAt = Number.NEGATIVE_INFINITY;
+      calledAt = Number.NEGATIVE_INFINITY;
     },
   };
 }

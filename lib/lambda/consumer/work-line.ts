@@ -41,8 +41,10 @@ async function advance(walk: Walk, firstLook: boolean): Promise<Next> {
 
   const state = gateState(gate.holder ? await readHolder(invocation, gate.holder, gate) : await readLine(walk, gate));
   switch (state.name) {
-    case 'taken':
     case 'blocked':
+      if (!gate.lineChecked) await checkLine(invocation, orderKey, gate);
+      return 'acknowledge';
+    case 'taken':
     case 'gathering':
       return 'acknowledge';
     case 'abandoned':
@@ -78,4 +80,13 @@ async function readLine(walk: Walk, gate: Gate): Promise<GateFacts> {
   const first = await stores.held.get(group.group, id);
   const dlqIsEmpty = turnsOnDeadLetters(first, stores.clock.now()) && (await queues.isEmpty('deadLetterQueue'));
   return { line: 'waiting', first, dlqIsEmpty };
+}
+
+/** The first release parked messages with no task for the sweep, so nothing else would have their keys checked. */
+async function checkLine({ stores, queues, group, deadline }: Invocation, orderKey: string, gate: Gate): Promise<void> {
+  for await (const held of stores.held.wholeLine(group.group, orderKey)) {
+    if (deadline.signal.aborted) return;
+    await queues.nudge({ held });
+  }
+  await stores.gates.noteLineChecked(gate);
 }

@@ -7,7 +7,7 @@ import type { Stores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 
 /** Enough to find the untried messages among some thousand that have failed. */
-const RECEIVES = 300;
+const RECEIVES = 600;
 const SEARCH_MS = 45 * SECOND_MS;
 
 /**
@@ -27,7 +27,7 @@ export async function probe(
   let outageErrorsLeft = MOST_OUTAGE_ERRORS;
 
   for (let receive = 0; receive < RECEIVES && clock.now() < stopAt; receive++) {
-    const messages = await queues.receive(outageErrorsLeft);
+    const messages = await queues.receive(Math.min(outageErrorsLeft, group.mapping.batchSize));
     if (messages.length === 0) return { ...round, starved: true };
     const before = round;
     const response = await invoke(lambda, group, messages, round.left);

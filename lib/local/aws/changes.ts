@@ -1,7 +1,4 @@
-import type { Clock } from '../../core/clock.ts';
-
-/** A reason to abort a sleep with. Without one, each abort builds a DOMException and its stack. */
-export const WAIT_OVER = 'The wait is over.';
+import { type Clock, WAIT_OVER } from '../../core/clock.ts';
 
 /** Wakes long polls and pollers, so that nothing needs a polling timer. */
 export interface Changes {

@@ -1,8 +1,7 @@
-import type { Clock } from '../../core/clock.ts';
+import { type Clock, WAIT_OVER } from '../../core/clock.ts';
 import { digest } from '../../core/digest.ts';
 import { deadLetterTopic } from '../../rocketmq/dead-letters.ts';
 import type { Filter } from '../../topology/subscription.ts';
-import { WAIT_OVER } from '../aws/changes.ts';
 import { compileFilter } from './filter.ts';
 import type { BrokerLayout, GroupLayout, TopicType } from './layout.ts';
 import { createQueueCursor, type Lease, type QueueCursor, queueOfHandle } from './queue-cursor.ts';

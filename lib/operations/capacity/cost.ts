@@ -113,7 +113,7 @@ function monthOf(group: GroupTopology, workload: Workload): GroupMonth {
     stateWrites: messages * (usage.stateWrites + usage.indexWrites),
     businessWrites: messages * usage.businessWrites,
     reads: messages * usage.reads + SUPERVISOR_READS + (group.ordered ? LINE_READS : 0),
-    markerGb: (rate * group.markerRetention * BYTES.marker) / GB,
+    markerGb: (rate * (group.markerRetention + group.queue.retention) * BYTES.marker) / GB,
     logGb: (logLines * BYTES.logLine + invocations * BYTES.invocationLog) / GB,
     series: Object.keys(METRICS).filter((name) => group.ordered || name !== 'LineAge').length + MAPPING_METRICS,
   };

@@ -14,6 +14,8 @@ export interface Gate extends Item, Partial<Due> {
   summary?: { chore: Extract<DueTask, { nudge: unknown }> };
   /** The sort key of the place in line that was written along with the gate. */
   joined?: string;
+  /** The key of each message in its line is checked, or is due to be. */
+  lineChecked?: boolean;
 }
 
 const linePartition = (group: string, orderKey: string): string => `${group}#line#${digest(orderKey)}`;
@@ -49,6 +51,7 @@ export function gateWithLine(group: string, envelope: Envelope, before: Gate | u
     ...gateKey(group, orderKey),
     ...due(orderKey, now + MINUTE_MS),
     ...(before?.holder !== id && { holder: before?.holder }),
+    lineChecked: !before?.summary || before.lineChecked,
     joined: placeInLine(group, envelope).sk,
     summary: { chore: { group, nudge: { held: id, orderKey }, since: now } },
   });

@@ -14,6 +14,8 @@ export interface Gates {
   releaseIfHeld(group: string, envelope: Envelope): Promise<'free' | 'line' | undefined>;
   /** Waits until the line shows all that this gate does. */
   awaitLine(gate: Gate): Promise<void>;
+  /** It does nothing if the gate has changed. */
+  noteLineChecked(gate: Gate): Promise<void>;
   /** Removes a gate whose line was found empty. False if a message has joined since the gate was read. */
   clear(gate: Gate): Promise<boolean>;
 }
@@ -50,6 +52,10 @@ export function createGates(table: StateTable): Gates {
 
     async awaitLine(gate) {
       if (gate.joined) await table.write([table.barrier({ pk: gate.pk, sk: gate.joined })]);
+    },
+
+    async noteLineChecked(gate) {
+      await table.write([table.swap(gate, stamp<Gate>({ ...gate, lineChecked: true }))]);
     },
 
     clear: async (gate) => (await table.write([table.remove(gate)])).size === 0,

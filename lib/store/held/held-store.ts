@@ -49,6 +49,7 @@ export interface HeldStore {
   waitingFor(group: string, entity: string): AsyncGenerator<string>;
   /** The IDs of the first messages in an order key's line. */
   line(group: string, orderKey: string, limit: number): Promise<string[]>;
+  wholeLine(group: string, orderKey: string): AsyncGenerator<string>;
 }
 
 const entityPartition = (group: string, entity: string): string => `${group}#early#${entity}`;
@@ -188,6 +189,10 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
       })) {
         yield id;
       }
+    },
+
+    async *wholeLine(group, orderKey) {
+      for await (const { id } of table.queryAll<LineEntry>(lineQuery(group, orderKey))) yield id;
     },
 
     async line(group, orderKey, limit) {

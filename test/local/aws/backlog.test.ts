@@ -16,7 +16,7 @@ test('the backlog answers as a search through a plain list does', () => {
     for (const [sequence, { action, pick, time }] of steps.entries()) {
       const chosen = list[pick % list.length];
       if (action === 'add') {
-        list.push({ id: `${sequence}`, sequence, lane: `${pick % 3}`, expiresAt: now + 5 * time, until: 0 });
+        list.push({ id: `${sequence}`, sequence, strand: `${pick % 3}`, expiresAt: now + 5 * time, until: 0 });
         backlog.add(list.at(-1));
       } else if (action === 'hide' && chosen) {
         chosen.until = now + time;
@@ -29,8 +29,8 @@ test('the backlog answers as a search through a plain list does', () => {
       backlog.advanceTo(now);
       list = list.filter(({ expiresAt }) => expiresAt > now);
       const hidden = list.filter(({ until }) => until > now);
-      const open = list.find(({ lane }) => hidden.every((entry) => entry.lane !== lane));
-      expect(backlog.nextLane(3)).toEqual(list.filter(({ lane }) => lane === open?.lane).slice(0, 3));
+      const open = list.find(({ strand }) => hidden.every((entry) => entry.strand !== strand));
+      expect(backlog.nextStrand(3)).toEqual(list.filter(({ strand }) => strand === open?.strand).slice(0, 3));
       expect(backlog.visibleCount()).toBe(list.length - hidden.length);
       expect(backlog.nextVisibleAt() ?? Infinity).toBe(Math.min(...hidden.map(({ until }) => until)));
     }

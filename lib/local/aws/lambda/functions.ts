@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { InvocationContext } from '../../../aws/platform.ts';
-import type { Clock } from '../../../core/clock.ts';
+import { type Clock, WAIT_OVER } from '../../../core/clock.ts';
 import { SECOND_MS, type Seconds } from '../../../core/duration.ts';
 import { arn } from '../account.ts';
-import { WAIT_OVER } from '../changes.ts';
 import { ServiceError } from '../reply.ts';
 import { caller, createInstance, type Instance, never } from './instance.ts';
 

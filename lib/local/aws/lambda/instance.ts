@@ -1,7 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setMaxListeners } from 'node:events';
-import type { Clock } from '../../../core/clock.ts';
-import { WAIT_OVER } from '../changes.ts';
+import { type Clock, WAIT_OVER } from '../../../core/clock.ts';
 
 /** Stands for a function's process. Its code cannot be stopped, so all that the code waits for stays pending. */
 export interface Instance {

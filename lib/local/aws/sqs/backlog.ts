@@ -4,8 +4,8 @@ export interface Entry {
   id: string;
   /** Its place in the queue. */
   sequence: number;
-  /** Entries of one lane leave in order, and none leaves while another is hidden. */
-  lane: string;
+  /** A FIFO message group, or else one message. Its entries leave in order, and none leaves while another is hidden. */
+  strand: string;
   expiresAt: number;
   /** Set by the backlog. */
   hiddenUntil?: number;
@@ -19,14 +19,14 @@ export interface Backlog<Item extends Entry> {
   hide(entry: Item, until: number): void;
   /** Drops what has expired by then, and shows what is due. */
   advanceTo(now: number): void;
-  /** The first entries of the open lane whose first entry is oldest. */
-  nextLane(max: number): Item[];
+  /** The first entries of the open strand whose first entry is oldest. */
+  nextStrand(max: number): Item[];
   nextVisibleAt(): number | undefined;
   visibleCount(): number;
   hidden(): Item[];
 }
 
-interface Lane<Item> {
+interface Strand<Item> {
   entries: OrderedMap<number, Item>;
   hiddenCount: number;
 }
@@ -37,24 +37,24 @@ export function createBacklog<Item extends Entry>(): Backlog<Item> {
   const byId = new Map<string, Item>();
   const byExpiry = orderedBy((entry) => entry.expiresAt);
   const byVisibility = orderedBy((entry) => entry.hiddenUntil ?? 0);
-  const lanes = new Map<string, Lane<Item>>();
-  const openLanes = new OrderedMap<number, Lane<Item>>();
+  const strands = new Map<string, Strand<Item>>();
+  const openStrands = new OrderedMap<number, Strand<Item>>();
 
-  function changeLane(entry: Item, change: (lane: Lane<Item>) => void): void {
-    const lane = lanes.get(entry.lane) ?? { entries: new OrderedMap<number, Item>(), hiddenCount: 0 };
-    const before = lane.entries.front();
-    if (before) openLanes.eraseElementByKey(before[0]);
-    change(lane);
-    const after = lane.entries.front();
-    if (after && lane.hiddenCount === 0) openLanes.setElement(after[0], lane);
-    if (after) lanes.set(entry.lane, lane);
-    else lanes.delete(entry.lane);
+  function changeStrand(entry: Item, change: (strand: Strand<Item>) => void): void {
+    const strand = strands.get(entry.strand) ?? { entries: new OrderedMap<number, Item>(), hiddenCount: 0 };
+    const before = strand.entries.front();
+    if (before) openStrands.eraseElementByKey(before[0]);
+    change(strand);
+    const after = strand.entries.front();
+    if (after && strand.hiddenCount === 0) openStrands.setElement(after[0], strand);
+    if (after) strands.set(entry.strand, strand);
+    else strands.delete(entry.strand);
   }
 
   function setHidden(entry: Item, until: number | undefined): void {
     if (entry.hiddenUntil !== undefined) byVisibility.eraseElementByKey(entry);
-    changeLane(entry, (lane) => {
-      lane.hiddenCount += Number(until !== undefined) - Number(entry.hiddenUntil !== undefined);
+    changeStrand(entry, (strand) => {
+      strand.hiddenCount += Number(until !== undefined) - Number(entry.hiddenUntil !== undefined);
     });
     entry.hiddenUntil = until;
     if (until !== undefined) byVisibility.setElement(entry, true);
@@ -62,7 +62,7 @@ export function createBacklog<Item extends Entry>(): Backlog<Item> {
 
   function remove(entry: Item): void {
     setHidden(entry, undefined);
-    changeLane(entry, (lane) => lane.entries.eraseElementByKey(entry.sequence));
+    changeStrand(entry, (strand) => strand.entries.eraseElementByKey(entry.sequence));
     byExpiry.eraseElementByKey(entry);
     byId.delete(entry.id);
   }
@@ -72,7 +72,7 @@ export function createBacklog<Item extends Entry>(): Backlog<Item> {
     add(entry) {
       byId.set(entry.id, entry);
       byExpiry.setElement(entry, true);
-      changeLane(entry, (lane) => lane.entries.setElement(entry.sequence, entry));
+      changeStrand(entry, (strand) => strand.entries.setElement(entry.sequence, entry));
     },
     get: (id) => byId.get(id),
     remove,
@@ -83,8 +83,8 @@ export function createBacklog<Item extends Entry>(): Backlog<Item> {
         setHidden(due, undefined);
       }
     },
-    nextLane(max) {
-      const entries = openLanes.front()?.[1].entries;
+    nextStrand(max) {
+      const entries = openStrands.front()?.[1].entries;
       const taken: Item[] = [];
       if (!entries) return taken;
       for (const at = entries.begin(); taken.length < Math.min(max, entries.size()); at.next()) {

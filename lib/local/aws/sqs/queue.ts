@@ -18,7 +18,7 @@ export interface ReceiveOptions {
   admits?(message: Received): boolean;
 }
 
-type Arrival = Omit<QueuedMessage, 'sequence' | 'lane' | 'expiresAt'>;
+type Arrival = Omit<QueuedMessage, 'sequence' | 'strand' | 'expiresAt'>;
 
 export interface Queue {
   settings: QueueSettings;
@@ -48,9 +48,9 @@ export function createQueue(settings: QueueSettings, clock: Clock, changes: Chan
   }
 
   function add(arrival: Arrival): QueuedMessage {
-    const lane = (settings.fifo && arrival.groupId) || arrival.id;
+    const strand = (settings.fifo && arrival.groupId) || arrival.id;
     const expiresAt = arrival.sentAt + settings.retention * SECOND_MS;
-    const message = { ...arrival, sequence: ++sequence, lane, expiresAt };
+    const message = { ...arrival, sequence: ++sequence, strand, expiresAt };
     backlog.add(message);
     changes.announce();
     return message;
@@ -82,8 +82,8 @@ export function createQueue(settings: QueueSettings, clock: Clock, changes: Chan
     receive({ max, visibilityTimeout = settings.visibilityTimeout, admits }) {
       const now = catchUp();
       const batch: Received[] = [];
-      for (let lane = backlog.nextLane(max); lane.length > 0; lane = backlog.nextLane(max - batch.length)) {
-        for (const message of lane) {
+      for (let strand = backlog.nextStrand(max); strand.length > 0; strand = backlog.nextStrand(max - batch.length)) {
+        for (const message of strand) {
           if (message.receiveCount >= (settings.redrive?.maxReceiveCount ?? Infinity)) {
             backlog.remove(message);
             deadLetters?.takeDeadLetter({ ...message, sourceArn: queueArn });
@@ -122,7 +122,7 @@ export function createQueue(settings: QueueSettings, clock: Clock, changes: Chan
     },
     nextReceiveAt() {
       const now = catchUp();
-      return backlog.nextLane(1).length > 0 ? now : backlog.nextVisibleAt();
+      return backlog.nextStrand(1).length > 0 ? now : backlog.nextVisibleAt();
     },
     visibleCount: backlog.visibleCount,
     counts() {
