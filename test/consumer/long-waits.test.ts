@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import { DAY_MS } from '../../lib/core/duration.ts';
+import { parked } from '../../lib/core/held.ts';
 import { PermanentError, RetryLater } from '../../lib/index.ts';
 import { readState } from '../../lib/local/pipeline-contents.ts';
+import { createStores } from '../../lib/store/stores.ts';
 import { START } from '../support/harness.ts';
 import { startJobs } from '../support/outages.ts';
 
@@ -162,6 +164,18 @@ test.each([
   await jobs.runUntilIdle();
   await jobs.mend('A');
   expect((await jobs.done()).join('')).toBe('ABCD');
+});
+
+test.each(['GetItem', 'TransactWriteItems'])("and when a message joins during another one's %s", async (action) => {
+  const jobs = await startJobs({ ordered: true });
+  const first = (await jobs.send({ id: 'A', line: 'k' }, { storedAt: START + 100 })).envelope;
+  const second = (await jobs.send({ id: 'B', line: 'k' }, { storedAt: START })).envelope;
+  const join = ({ held }, envelope) =>
+    held.create('jobs', envelope, (record) => parked(record, { inLine: true }, START));
+  const touchesGate = (input) => JSON.stringify(input).includes('"gate"');
+  jobs.faults.waitBefore({ action, when: touchesGate, times: 1 }, () => join(jobs.stores, second));
+  await join(createStores(jobs.platformFor('test-dev-drain')), first);
+  expect(await jobs.stores.held.line('jobs', 'k', 2)).toEqual([first.id, second.id]);
 });
 
 test.each([

@@ -6,15 +6,16 @@ import { DAY_MS } from '../../core/duration.ts';
 import { type Envelope, inlineBody, type StoredBody } from '../../core/envelope.ts';
 import { awaitedMove, type Held, newHeld } from '../../core/held.ts';
 import { type ItemKey, stamp } from '../../core/item.ts';
-import { comesAfter, type LinePlace, linePlaceOf, timeBetween } from '../../core/line-order.ts';
+import { linePlaceOf } from '../../core/line-order.ts';
 import { awsName } from '../../topology/aws-names.ts';
 import type { BodyStore } from '../body-store.ts';
 import { bodyRemoval, type Removal } from '../due.ts';
-import type { Query, StateTable } from '../state-table.ts';
+import type { StateTable } from '../state-table.ts';
 import type { Write } from '../writer.ts';
 import { RACED, untilWritten } from '../writer.ts';
-import { type Gate, gateKey, gateWithLine, type LineEntry, placeInLine, placeOfEntry } from './gate-item.ts';
+import { type LineEntry, placeInLine } from './gate-item.ts';
 import { type HeldItem, heldKey, objectsOf, toHeldItem } from './held-item.ts';
+import { lineQuery, withLine } from './line.ts';
 
 /** Returns the record as it should be, or undefined to leave it as it is. It may be called again after a race. */
 export type HeldChange = (held: Held | undefined) => Held | undefined | Promise<Held | undefined>;
@@ -66,51 +67,6 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
     return [...(was ? [table.delete(was)] : []), ...(is ? [table.put(stamp(entry(is)))] : [])];
   }
 
-  /** The gate changes with the line, so that nobody clears it from under a message that is just joining. */
-  async function gateWrites(before: Held | undefined, after: Held): Promise<Write[]> {
-    const { group, id, envelope } = after;
-    const joins = after.inLine && !before?.inLine;
-    const discarded = before?.inLine && after.status === 'discarded';
-    if (!joins && !discarded) return [];
-    const gate = await table.get<Gate>(gateKey(group, envelope.orderKey ?? id));
-    const next = gateWithLine(group, envelope, gate, clock.now());
-    // Steady traffic must not put off the sweep's next look at the line.
-    const sooner = joins && gate?.summary && gate.holder !== id ? { dueAt: gate.dueAt, summary: gate.summary } : {};
-    // So that whoever waits for the last to join has waited for all of them.
-    const previous = gate?.joined && gate.joined !== next.joined ? [{ pk: gate.pk, sk: gate.joined }] : [];
-    return [table.swap(gate, { ...next, ...sooner }), ...previous.map(table.barrier)];
-  }
-
-  const lineQuery = (group: string, orderKey: string): Query => ({
-    KeyConditionExpression: 'pk = :pk AND begins_with(sk, :held)',
-    values: { ':pk': gateKey(group, orderKey).pk, ':held': 'held#' },
-    ConsistentRead: true,
-  });
-
-  /** Most messages join at the end, so the line is read from there, and at first only its last entry. */
-  async function* fromEndOfLine(group: string, orderKey: string): AsyncGenerator<LineEntry> {
-    const query = { ...lineQuery(group, orderKey), ScanIndexForward: false };
-    const { items, after } = await table.query<LineEntry>({ ...query, Limit: 1 });
-    yield* items;
-    if (after) yield* table.queryAll<LineEntry>({ ...query, after });
-  }
-
-  async function placedInLine(held: Held): Promise<Held> {
-    const { group, id, envelope } = held;
-    const own = linePlaceOf(envelope);
-    let before: LinePlace | undefined;
-    let after: LinePlace | undefined;
-    for await (const entry of fromEndOfLine(group, envelope.orderKey ?? id)) {
-      const other = placeOfEntry(entry);
-      if (!comesAfter(other, own)) {
-        before = other;
-        break;
-      }
-      after = other;
-    }
-    return { ...held, envelope: { ...envelope, storedAt: timeBetween(own, before, after) } };
-  }
-
   /** Each object has a removal, from before it is uploaded until its record names it. One that has run fails the write. */
   function bodyWrites(before: Held | undefined, after: Held): Write[] {
     const named = objectsOf(after);
@@ -135,13 +91,14 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
       untilWritten<HeldUpdate>(`The held message ${id}`, async () => {
         const item = await table.get<HeldItem>(heldKey(group, id));
         const before = item?.held;
-        const after = await change(before);
-        if (!after) return { held: before, result: 'unchanged' };
+        const changed = await change(before);
+        if (!changed) return { held: before, result: 'unchanged' };
+        const { after, writes: gateWrites } = await withLine(table, before, changed, clock.now());
         const own = [
           table.swap(item, toHeldItem(after, clock.now())),
           ...listWrites(before, after),
           ...bodyWrites(before, after),
-          ...(await gateWrites(before, after)),
+          ...gateWrites,
         ];
         const unmet = await table.write([...own, ...also]);
         if (unmet.size === 0) return { held: after, result: 'written' };
@@ -156,8 +113,7 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
         isNew = !found;
         if (found) return ifExists?.(found);
         own ??= await withOwnBody(group, envelope);
-        const held = start(newHeld(group, own, now));
-        return held?.inLine ? placedInLine(held) : held;
+        return start(newHeld(group, own, now));
       };
       const { held, result } = await store.update(group, envelope.id, change, also);
       const created = isNew && result === 'written';
