@@ -22,5 +22,7 @@ export async function notify(
 
   const answer = `The notification service answered ${response.status}`;
   if (response.status === 503) throw new DependencyError(answer);
-  throw [400, 422].includes(response.status) ? new PermanentError(answer) : new Error(answer);
+  if ([400, 422].includes(response.status)) throw new PermanentError(answer);
+  // With its status, a 429 or a gateway's 502 spends no attempt.
+  throw Object.assign(new Error(answer), { status: response.status });
 }

@@ -7,7 +7,7 @@ import type { KeyedJob } from './job.ts';
 import type { LastFailure } from './marker.ts';
 import { hasDependencyError, isOutageError } from './outage-error.ts';
 import type { Failure } from './queue-message.ts';
-import { freeRunDelay, LONGEST_DELAY } from './retry-levels.ts';
+import { freeRunDelay } from './retry-levels.ts';
 import { RefusedMove } from './state-machine.ts';
 
 /**
@@ -71,7 +71,7 @@ export function afterFailure(
     return { budget: withFailure(before, report, false), action: 'give-up', error: report, ...givingUp(error) };
   const told = { ...before, breaker: breakerAfter(before, cause) };
   const after = (delay: number): number =>
-    Math.max(now + (error instanceof RetryLater ? Math.min(error.delay, LONGEST_DELAY) : delay) * SECOND_MS, runsUntil);
+    Math.max(now + (error instanceof RetryLater ? error.delay : delay) * SECOND_MS, runsUntil);
 
   const inOutage = view.state === 'open' || duringOutage(now, view.outages);
   if (inOutage || (cause !== 'plain' && cause !== 'asked')) {

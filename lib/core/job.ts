@@ -22,8 +22,8 @@ export interface Job {
   /** How often SQS has delivered the message or its nudge. */
   receiveCount: number;
   mayHaveCrashed?: boolean;
-  /** How long its body took to fetch and to decode. */
-  readMs?: number;
+  /** How long its body took to decode and to check. */
+  decodeMs?: number;
   /** Set if invocation middleware has work to do after the commit. */
   delivery?: Delivery;
   /** The delivery is a nudge, and the message is held. */

@@ -3,6 +3,7 @@ import { DAY_MS } from '../../lib/core/duration.ts';
 import { parked } from '../../lib/core/held.ts';
 import { PermanentError, RetryLater } from '../../lib/index.ts';
 import { readState } from '../../lib/local/pipeline-contents.ts';
+import { runUntilIdle } from '../../lib/local/pipeline-run.ts';
 import { createStores } from '../../lib/store/stores.ts';
 import { START } from '../support/harness.ts';
 import { startJobs } from '../support/outages.ts';
@@ -55,6 +56,16 @@ test.each([false, true])('a pause of six weeks loses and repeats nothing (ordere
   await jobs.runUntilIdle();
   const done = await jobs.done();
   expect(ordered ? done : done.toSorted()).toEqual(ids(5));
+});
+
+test('a wait that is longer than SQS can hide a message spends one attempt', async () => {
+  const jobs = await startJobs(
+    { retry: { max: 1 } },
+    (_, { attempt }) => attempt === 1 && Promise.reject(new RetryLater('20d')),
+  );
+  await jobs.sendMany(1);
+  await runUntilIdle(jobs.pipeline, jobs.clock, 21 * DAY_MS);
+  expect([await jobs.done(), Math.floor(jobs.longestWait() / 60)]).toEqual([['m0'], 20 * 24]);
 });
 
 async function pauseFor(jobs, days, meanwhile = async () => {}) {

@@ -164,6 +164,22 @@ test('a compensation that succeeds in a probe does not close the breaker', async
   ]);
 });
 
+test("nor does a compensation's DependencyError open it, so the refunds follow soon after their service is back", async () => {
+  const hasFailed = (key) => jobs.events.some((event) => event.key === key);
+  const middleware = {
+    message: [
+      {
+        before: ({ event }) =>
+          hasFailed(event.key) && jobs.minutes() < 2 ? raise(new DependencyError('down')) : undefined,
+      },
+    ],
+  };
+  const jobs = await startJobs({ middleware }, () => raise(new PermanentError('no')));
+  await jobs.sendMany(10);
+  await jobs.runFor('5m');
+  expect([(await jobs.refunded()).length, jobs.openings()]).toEqual([10, 0]);
+});
+
 test('a replay that meets an outage reopens its ticket at once', async () => {
   const jobs = await startJobs({ retry: { outage: '1m' } }, () => raise(refused()));
   await jobs.sendMany(1);

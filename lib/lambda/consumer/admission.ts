@@ -16,9 +16,9 @@ export interface Admission {
   batchFate(): 'run' | 'park' | 'send-back';
   view(): BreakerView;
   /** Lets a run start, or says when its message is to come back. `cancel` is for a run that then does not start. */
-  admit(untried: boolean): { cancel(): void } | { until: number };
+  admit(run: Pick<Run, 'phase' | 'untried'>): { cancel(): void } | { until: number };
   succeeded(run: Run): void;
-  failed(run: Pick<Run, 'at' | 'untried'>, cause: Cause, error: ErrorReport, before: Budget): Promise<void>;
+  failed(run: Pick<Run, 'phase' | 'at' | 'untried'>, cause: Cause, error: ErrorReport, before: Budget): Promise<void>;
 }
 
 export function createAdmission({ clock, log }: Stores, watch: GroupWatch, allowance?: ProbeAllowance): Admission {
@@ -34,7 +34,9 @@ export function createAdmission({ clock, log }: Stores, watch: GroupWatch, allow
 
     view: () => (probe ? { ...watch.view(), state: 'open' } : watch.view()),
 
-    admit(untried) {
+    admit({ phase, untried }) {
+      // It tells the breaker nothing, so it takes no probe's place. Its outage errors still end the round.
+      if (probe && phase === 'compensate') return { cancel() {} };
       const kind = untried ? 'untried' : 'tried';
       const allowed = probe ? probe.left[kind] > 0 : statusOf(watch.state) === 'running';
       // Messages that have failed stay away for longer, so that the next probes find the untried ones.
@@ -52,12 +54,12 @@ export function createAdmission({ clock, log }: Stores, watch: GroupWatch, allow
       if (untried) probe.left.untried++;
     },
 
-    async failed({ untried, at }, cause, { name, message }, before) {
+    async failed({ phase, untried, at }, cause, { name, message }, before) {
       if (cause !== 'plain' && cause !== 'outage' && cause !== 'dependency') return;
       if (untried) watch.count(at, `${name}: ${message}`);
       if (probe && cause !== 'plain') probe.outageErrors++;
       if (probe?.verdict === 'unknown' && untried) probe.verdict = 'failing';
-      if (cause !== 'dependency' || before.breaker === 'opened') return;
+      if (cause !== 'dependency' || phase === 'compensate' || before.breaker === 'opened') return;
       await watch
         .open(`${name}: ${message}`, at)
         .catch((error) => log.warn('The breaker could not be opened', { error }));

@@ -50,7 +50,7 @@ async function start(
     return { result: { outcome: 'suspect', crashes: budget.spent, company }, hold };
   if (!deadline.hasTime()) return { result: { outcome: 'wait', until: now, why: 'no-time' }, hold };
   const untried = isUntried(budget);
-  const place = work.job.reading ? undefined : admission.admit(untried);
+  const place = work.job.reading ? undefined : admission.admit({ phase: work.job.purpose, untried });
   if (place && 'until' in place) return { result: { outcome: 'wait', until: place.until, why: 'paused' }, hold };
 
   let started = { ...hold, budget: withAttempt(budget, now) };
@@ -67,7 +67,7 @@ async function start(
   const [attempt, first, late] = [
     budget.spent + 1,
     budget.attempts.length === 0,
-    deadline.isLate(work.job.readMs ?? 0),
+    deadline.isLate(work.job.decodeMs ?? 0),
   ];
   return { hold: started, run: { phase: work.job.purpose, attempt, first, untried, late, at: now, milliseconds: 0 } };
 }
@@ -76,7 +76,8 @@ async function start(
 async function recordCrash(work: Work, hold: Hold, crash: Decision<'record-crash'>): Promise<Again> {
   const { budget, until, error, lastFailure } = crash;
   const written = await writeMarker(work, { ...hold, budget }, { state: 'waiting', until, lastFailure, crashed: true });
-  if (written.status === 'written') await work.invocation.admission.failed(crash.run, 'plain', error, budget);
+  if (written.status === 'written')
+    await work.invocation.admission.failed({ ...crash.run, phase: work.job.purpose }, 'plain', error, budget);
   return { again: written.hold };
 }
 

@@ -14,8 +14,8 @@ export interface Deadline {
   hasTime(): boolean;
   /** Says that the batch's messages start now. */
   begin(): void;
-  /** Whether a run that starts now has had to wait since then, apart from the time that it took to read its body. */
-  isLate(readMs: number): boolean;
+  /** Whether a run that starts now has had to wait since then, apart from the time that it took to decode its body. */
+  isLate(decodeMs: number): boolean;
   /** Whether `overrun` has come, so that only failures can still be recorded. */
   isOver(): boolean;
   stop(): void;
@@ -55,7 +55,7 @@ export function startDeadline(clock: Clock, context: InvocationContext, timeoutM
       remainingAtBeginning = remaining();
     },
     // A claim takes a moment even for the first message.
-    isLate: (readMs) => remainingAtBeginning - remaining() - readMs > Math.min(SECOND_MS, timeoutMs / 4),
+    isLate: (decodeMs) => remainingAtBeginning - remaining() - decodeMs > Math.min(SECOND_MS, timeoutMs / 4),
     isOver: () => remaining() <= (2 * reserve) / 3,
     stop: () => stopped.abort(WAIT_OVER),
   };

@@ -40,29 +40,28 @@ const LONGEST_RACE_BACKOFF_MS = 60 * SECOND_MS;
 export async function processJob(invocation: Invocation, job: Job): Promise<Processed> {
   if (job.committed?.reason === 'incomplete')
     return { outcome: 'dead-letter', failure: { ...job.committed, at: invocation.stores.clock.now() } };
-  return withContents(invocation, job, (contents, readMs) => runPastRaces(invocation, { ...job, readMs }, contents));
+  return withContents(invocation, job, (contents, decodeMs) =>
+    runPastRaces(invocation, { ...job, decodeMs }, contents),
+  );
 }
 
 /** Reads a job's body within the batch's memory, which stays taken while `use` runs. */
 export function withContents<Result>(
   invocation: Invocation,
   job: Job,
-  use: (contents: Contents, readMs: number) => Promise<Result>,
+  use: (contents: Contents, decodeMs: number) => Promise<Result>,
 ): Promise<Result | Unread> {
   const { bodyBudget, deadline, stores } = invocation;
   const { envelope } = job;
   const noTime = (): Unread => ({ outcome: 'wait', until: stores.clock.now(), why: 'no-time' });
-  const timed = async <T>(step: () => Promise<T>): Promise<[T, number]> => {
-    const startedAt = stores.clock.now();
-    return [await step(), stores.clock.now() - startedAt];
-  };
   return bodyBudget.forBytes(memoryOfBytes(envelope.body), async (waited) => {
     if (waited && !deadline.hasTime()) return noTime();
-    const [bytes, fetchMs] = await timed(() => stores.bodies.read(envelope.body));
+    const bytes = await stores.bodies.read(envelope.body);
     return bodyBudget.forPayload(memoryOfPayload(bytes), async (waited) => {
       if (waited && !deadline.hasTime()) return noTime();
-      const [contents, decodeMs] = await timed(() => read(invocation, job, bytes));
-      return 'outcome' in contents ? contents : use(contents, fetchMs + decodeMs);
+      const startedAt = stores.clock.now();
+      const contents = await read(invocation, job, bytes);
+      return 'outcome' in contents ? contents : use(contents, stores.clock.now() - startedAt);
     });
   });
 }

@@ -42,7 +42,7 @@ async function advance(walk: Walk, firstLook: boolean): Promise<Next> {
   const state = gateState(gate.holder ? await readHolder(invocation, gate.holder, gate) : await readLine(walk, gate));
   switch (state.name) {
     case 'blocked':
-      if (!gate.lineChecked) await checkLine(invocation, orderKey, gate);
+      if (gate.lineChecked !== true) await checkLine(invocation, orderKey, gate, gate.lineChecked);
       return 'acknowledge';
     case 'taken':
     case 'gathering':
@@ -83,10 +83,16 @@ async function readLine(walk: Walk, gate: Gate): Promise<GateFacts> {
 }
 
 /** The first release parked messages with no task for the sweep, so nothing else would have their keys checked. */
-async function checkLine({ stores, queues, group, deadline }: Invocation, orderKey: string, gate: Gate): Promise<void> {
-  for await (const held of stores.held.wholeLine(group.group, orderKey)) {
-    if (deadline.signal.aborted) return;
-    await queues.nudge({ held });
+async function checkLine(
+  invocation: Invocation,
+  orderKey: string,
+  gate: Gate,
+  upTo: string | undefined,
+): Promise<void> {
+  const { stores, queues, group, deadline } = invocation;
+  for await (const { id, sk } of stores.held.restOfLine(group.group, orderKey, upTo)) {
+    await queues.nudge({ held: id });
+    if (!deadline.hasTime()) return stores.gates.noteLineChecked(gate, sk);
   }
-  await stores.gates.noteLineChecked(gate);
+  await stores.gates.noteLineChecked(gate, true);
 }

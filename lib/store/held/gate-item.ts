@@ -14,8 +14,8 @@ export interface Gate extends Item, Partial<Due> {
   summary?: { chore: Extract<DueTask, { nudge: unknown }> };
   /** The sort key of the place in line that was written along with the gate. */
   joined?: string;
-  /** The key of each message in its line is checked, or is due to be. */
-  lineChecked?: boolean;
+  /** The key of each message in its line is checked, or is due to be. A sort key: only up to there. */
+  lineChecked?: true | string;
 }
 
 const linePartition = (group: string, orderKey: string): string => `${group}#line#${digest(orderKey)}`;

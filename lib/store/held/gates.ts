@@ -15,7 +15,7 @@ export interface Gates {
   /** Waits until the line shows all that this gate does. */
   awaitLine(gate: Gate): Promise<void>;
   /** It does nothing if the gate has changed. */
-  noteLineChecked(gate: Gate): Promise<void>;
+  noteLineChecked(gate: Gate, lineChecked: true | string): Promise<void>;
   /** Removes a gate whose line was found empty. False if a message has joined since the gate was read. */
   clear(gate: Gate): Promise<boolean>;
 }
@@ -54,8 +54,8 @@ export function createGates(table: StateTable): Gates {
       if (gate.joined) await table.write([table.barrier({ pk: gate.pk, sk: gate.joined })]);
     },
 
-    async noteLineChecked(gate) {
-      await table.write([table.swap(gate, stamp<Gate>({ ...gate, lineChecked: true }))]);
+    async noteLineChecked(gate, lineChecked) {
+      await table.write([table.swap(gate, stamp<Gate>({ ...gate, lineChecked }))]);
     },
 
     clear: async (gate) => (await table.write([table.remove(gate)])).size === 0,

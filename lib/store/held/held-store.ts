@@ -13,7 +13,7 @@ import { bodyRemoval, type Removal } from '../due.ts';
 import type { StateTable } from '../state-table.ts';
 import type { Write } from '../writer.ts';
 import { RACED, untilWritten } from '../writer.ts';
-import { type LineEntry, placeInLine } from './gate-item.ts';
+import { gateKey, type LineEntry, placeInLine } from './gate-item.ts';
 import { type HeldItem, heldKey, objectsOf, toHeldItem } from './held-item.ts';
 import { lineQuery, withLine } from './line.ts';
 
@@ -50,7 +50,8 @@ export interface HeldStore {
   waitingFor(group: string, entity: string): AsyncGenerator<string>;
   /** The IDs of the first messages in an order key's line. */
   line(group: string, orderKey: string, limit: number): Promise<string[]>;
-  wholeLine(group: string, orderKey: string): AsyncGenerator<string>;
+  /** A line's entries, or those after a sort key. */
+  restOfLine(group: string, orderKey: string, sk?: string): AsyncGenerator<LineEntry>;
 }
 
 const entityPartition = (group: string, entity: string): string => `${group}#early#${entity}`;
@@ -147,9 +148,8 @@ export function createHeldStore(table: StateTable, bodies: BodyStore, clock: Clo
       }
     },
 
-    async *wholeLine(group, orderKey) {
-      for await (const { id } of table.queryAll<LineEntry>(lineQuery(group, orderKey))) yield id;
-    },
+    restOfLine: (group, orderKey, sk) =>
+      table.queryAll({ ...lineQuery(group, orderKey), after: sk ? { ...gateKey(group, orderKey), sk } : undefined }),
 
     async line(group, orderKey, limit) {
       const { items } = await table.query<LineEntry>({ ...lineQuery(group, orderKey), Limit: limit });
