@@ -33,7 +33,7 @@ async function traceGroup(stage: Stage, group: string, key: string): Promise<Tra
     markersOfKey(table, group, key),
     findTickets(table, group, 'key', key),
   ]);
-  // A message that was parked in line was never read, so only the marker ties it to the key.
+  // A message is parked unread, so at first only the marker ties it to the key.
   const named = markers.flatMap((marker) => [...ticketsOf(marker), marker.message.id]);
   const ids = new Set([...indexed.map(({ id }) => id), ...named]);
   const records = (await Promise.all([...ids].map((id) => store.get(group, id)))).flatMap((held) => held ?? []);

@@ -7,9 +7,6 @@ interface Command {
   middlewareStack: DynamoDBClient['middlewareStack'];
 }
 
-type Step = (args: { input: object }) => Promise<{ output: object }>;
-type Middleware = (next: Step, context: { commandName?: string }) => Step;
-
 /** A handler that scans a table must not keep all of it. */
 const READS_KEPT = 1_000;
 
@@ -33,13 +30,17 @@ function rememberReads(command: Command): void {
       ? ({ relation: 'after', toMiddleware: 'DocumentUnmarshall' } as const)
       : ({ relation: 'before', toMiddleware: 'deserializerMiddleware' } as const);
   const scope = currentScope();
-  const remember: Middleware =
-    (next, { commandName }) =>
-    async (args) => {
+  const remember =
+    <Args extends { input: object }, Result extends { output: object }>(
+      next: (args: Args) => Promise<Result>,
+      { commandName }: { commandName?: string },
+    ) =>
+    async (args: Args): Promise<Result> => {
       const result = await next(args);
       if (scope?.reads)
         scope.reads = [...scope.reads, ...readsOf(commandName, args.input, result.output)].slice(-READS_KEPT);
       return result;
     };
-  command.middlewareStack.addRelativeTo(remember as never, { ...place, name: 'rememberReads', override: true });
+  const options = { ...place, name: 'rememberReads', override: true };
+  command.middlewareStack.addRelativeTo(remember, options);
 }
