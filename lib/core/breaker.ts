@@ -43,10 +43,12 @@ export function tallyOf(runs: FirstRun[], now: number): Tally {
 /** The last ten seconds, or in a quiet group as far back as it takes to reach the minimum. */
 export function recentWindow(newestFirst: Tally[], policy: BreakerPolicy, healthyAt: number, now: number): Window {
   const window: Window = { from: now, at: now, total: 0, failed: 0, failedAt: 0 };
-  for (const tally of newestFirst) {
+  for (const [index, tally] of newestFirst.entries()) {
     const age = now - tally.at;
     const enough = age > RECENT_MS ? policy.minimum : fullWindow(policy);
-    if (tally.at <= healthyAt || age > HORIZON_MS || window.total >= enough) break;
+    // Tallies of one moment come in any order, so they count together.
+    const full = window.total >= enough && tally.at !== newestFirst[index - 1]?.at;
+    if (tally.at <= healthyAt || age > HORIZON_MS || full) break;
     window.total += tally.total;
     window.failed += tally.failed;
     if (tally.failed === 0) continue;
