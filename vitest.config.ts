@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
@@ -31,7 +32,7 @@ export default defineConfig({
           include: ['test/**/*.test.ts'],
           exclude: [...realBackEnds, ...slow],
           // Tests of sockets and timeouts mostly wait.
-          maxWorkers: '150%',
+          maxWorkers: availableParallelism() + 1,
           // Loading and warming up the SDK again for each file would double the time.
           isolate: false,
           testTimeout: 120_000,
