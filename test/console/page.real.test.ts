@@ -69,7 +69,7 @@ test('successors are shown parked behind a ticket, and follow its discard once t
 
   await page.getByRole('link', { name: 'Tickets' }).click();
   await page.getByRole('link', { name: 'step-1' }).click();
-  await shows(page.getByRole('region', { name: 'In line' }), 'step-1 STEP open M2 STEP parked M3 STEP parked');
+  await shows(page.getByRole('region', { name: 'In line' }), 'step-1 STEP open step-2 STEP parked step-3 STEP parked');
   await page.keyboard.press('r');
   await shows(dialog, 'ledger is paused, so its replays will wait');
   await page.keyboard.press('Escape');

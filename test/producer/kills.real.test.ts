@@ -137,12 +137,14 @@ test('send without a broker: a message is delivered exactly when the outbox took
 test('outbox: an order exists if and only if its message is delivered, wherever the producer or the relay dies', async () => {
   const from = outcomes.length;
   const runs = await killAtEachStep('outbox', 'outbox');
-  expect(runs.at(-1).steps).toEqual(around('TransactWriteItems', 'PutItem', 'sendMessage', 'TransactWriteItems'));
+  expect(runs.at(-1).steps).toEqual(
+    around('TransactWriteItems', 'PutItem', 'sendMessage', 'PutItem', 'TransactWriteItems'),
+  );
   await relayLater();
   const { orders } = await stored('outbox');
   expect(orders).toEqual(past(runs, 'after TransactWriteItems'));
-  // Two relays died between the send and the row's removal.
-  await expectDelivered('outbox', orders, from, orders.length + 2);
+  // Four relays died between the send and the row's removal, two of them while they noted that the broker works.
+  await expectDelivered('outbox', orders, from, orders.length + 4);
 });
 
 test('transaction: an order exists if and only if its message is delivered, by the bridge’s answers alone', async () => {
