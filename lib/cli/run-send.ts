@@ -85,7 +85,7 @@ async function findBroker(
   }
   const { topology } = readRunFile(findRoot());
   const topics = new Set(topology.groups.flatMap(({ subscriptions }) => subscriptions.map(({ topic }) => topic)));
-  if (topics.has(topic)) return { connection: plainConnection(...first(topology).endpoints), topology };
+  if (topics.has(topic)) return { connection: plainConnection(...(first(topology).endpoints ?? [])), topology };
   throw new InputError(`No group that is running consumes "${topic}". Use ${[...topics].join(', ')}.`);
 }
 

@@ -3,7 +3,7 @@ import { planPumps } from '../lambda/bridge/pump-plan.ts';
 import { runPumps } from '../lambda/bridge/run-pumps.ts';
 import type { LoadedConsumer } from '../project/project.ts';
 import { plainConnection } from '../rocketmq/connection.ts';
-import { openReceiver } from '../rocketmq/receiver.ts';
+import { openReceiver } from '../rocketmq/grpc/receiver.ts';
 import { openSender } from '../rocketmq/sender.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
 import type { Topology } from '../topology/topology.ts';

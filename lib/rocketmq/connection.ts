@@ -10,8 +10,10 @@ export interface BrokerSecrets {
 
 /** How to reach one RocketMQ cluster. It holds no socket. */
 export interface Connection {
-  /** HOST:PORT of its gRPC proxies, nearest first. */
+  /** HOST:PORT of its gRPC proxies, nearest first. Without any, messages travel over the classic protocol. */
   endpoints: string[];
+  /** HOST:PORT of its name servers, if the settings give them. */
+  nameServers: string[];
   tls: boolean;
   namespace: string;
   /** `fresh` skips any cache, since refused credentials may mean that a secret was rotated. */
@@ -19,9 +21,10 @@ export interface Connection {
 }
 
 export function connectionTo(broker: BrokerSettings, readSecret: Platform['readSecret']): Connection {
-  const { endpoints, tls, namespace, credentialsSecret, caSecret } = broker;
+  const { endpoints = [], nameServers = [], tls, namespace, credentialsSecret, caSecret } = broker;
   return {
     endpoints,
+    nameServers,
     tls,
     namespace,
     secrets: async (options) => ({
@@ -35,7 +38,17 @@ export function connectionTo(broker: BrokerSettings, readSecret: Platform['readS
 
 /** To a broker without TLS or credentials, such as a local one. */
 export function plainConnection(...endpoints: string[]): Connection {
-  return { endpoints, tls: false, namespace: '', secrets: async () => ({}) };
+  return { endpoints, nameServers: [], tls: false, namespace: '', secrets: async () => ({}) };
+}
+
+/** The same, over the classic protocol. */
+export function plainClassicConnection(...nameServers: string[]): Connection {
+  return { ...plainConnection(), nameServers };
+}
+
+/** Whether messages travel over the classic protocol, and not over gRPC. */
+export function isClassic({ endpoints }: { endpoints?: string[] }): boolean {
+  return !endpoints?.length;
 }
 
 function credentialsIn(secret: string, text: string): BrokerSecrets['credentials'] {

@@ -13,6 +13,10 @@ export const endpointSchema = z
   .string()
   .regex(/^[A-Za-z0-9.-]+:\d{1,5}$/, 'an endpoint is HOST:PORT of the gRPC proxy, such as "mq.internal:8081"');
 
+const nameServerSchema = z
+  .string()
+  .regex(/^[A-Za-z0-9.-]+:\d{1,5}$/, 'each name server is one HOST:PORT, such as "ns1.internal:9876"');
+
 const keySchema = z.union([
   z.string().min(1),
   options({ name: z.string().min(1), type: z.enum(['string', 'number']) }),
@@ -27,18 +31,27 @@ const tableSchema = options({
 });
 
 const brokerSchema = options({
-  /** The proxy's addresses, nearest first. */
-  endpoints: z.array(endpointSchema).min(1),
+  /** The gRPC proxy's addresses, nearest first. With them, messages travel over gRPC. */
+  endpoints: z.array(endpointSchema).min(1).optional(),
+  /** Alone, they choose the classic protocol. Beside `endpoints`, they add the broker's lag and a group's start. */
+  nameServers: z.array(nameServerSchema).min(1).optional(),
   tls: z.boolean().default(false),
   /** Name or ARN of a Secrets Manager secret that holds `{ "accessKey", "secretKey" }`. */
   credentialsSecret: z.string().min(1).optional(),
   /** Name or ARN of a secret that holds a private CA's certificate, as PEM. */
   caSecret: z.string().min(1).optional(),
   namespace: z.string().default(''),
-}).refine(
-  (broker) => broker.tls || !(broker.credentialsSecret || broker.caSecret),
-  'credentials and a CA need tls: true, since a signature sent in the clear can be replayed',
-);
+})
+  .refine(
+    (broker) => broker.endpoints || broker.nameServers,
+    'a broker needs nameServers, or the endpoints of its gRPC proxy',
+  )
+  .refine((broker) => broker.tls || !broker.caSecret, 'a CA needs tls: true')
+  // A classic signature covers its whole request. One of gRPC covers only a time, and so opens any request.
+  .refine(
+    (broker) => broker.tls || !(broker.credentialsSecret && broker.endpoints),
+    'credentials for endpoints need tls: true, since a signature sent in the clear can be replayed',
+  );
 
 const awsId = (kind: string): z.ZodString =>
   z.string().regex(new RegExp(`^${kind}-[0-9a-f]{8,17}$`), `it must be an ID such as "${kind}-0123456789abcdef0"`);

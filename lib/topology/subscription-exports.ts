@@ -9,9 +9,10 @@ export const exportPrefix = (prefix: string): string => `${prefix}:subscriptions
 const exportOf = ({ prefix, group }: GroupTopology): string => exportPrefix(prefix) + digest(group);
 
 function describe({ group, subscriptions }: GroupTopology, { draining, brokers }: Topology): string {
-  const sources = subscriptions.map(
-    ({ site, topic, filter }) => `${topic} [${filter.expression}] at ${site} (${brokers[site]?.endpoints.join(', ')})`,
-  );
+  const sources = subscriptions.map(({ site, topic, filter }) => {
+    const addresses = brokers[site]?.endpoints ?? brokers[site]?.nameServers;
+    return `${topic} [${filter.expression}] at ${site} (${addresses?.join(', ')})`;
+  });
   const text = `${group}: ${draining.includes(group) ? 'draining' : sources.toSorted().join('; ')}`;
   // CloudFormation turns what is not ASCII into question marks.
   const ascii = text.replace(/[^ -~]/g, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, '0')}`);

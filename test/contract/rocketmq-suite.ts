@@ -4,10 +4,10 @@ import { Producer, SimpleConsumer } from 'rocketmq-client-nodejs';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import type { BrokerLayout } from '../../lib/local/broker/layout.ts';
 import { plainConnection } from '../../lib/rocketmq/connection.ts';
-import { definition, service } from '../../lib/rocketmq/protocol.ts';
-import { openReceiver } from '../../lib/rocketmq/receiver.ts';
-import { openProducer, openSender } from '../../lib/rocketmq/sender.ts';
-import { resource } from '../../lib/rocketmq/session.ts';
+import { definition, service } from '../../lib/rocketmq/grpc/protocol.ts';
+import { openReceiver } from '../../lib/rocketmq/grpc/receiver.ts';
+import { openProducer, openSender } from '../../lib/rocketmq/grpc/sender.ts';
+import { resource } from '../../lib/rocketmq/grpc/session.ts';
 
 /** Which of FILTERED's messages each SQL92 filter selects. */
 const SQL = {

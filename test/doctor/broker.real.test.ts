@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { plainConnection } from '../../lib/rocketmq/connection.ts';
-import { openReceiver } from '../../lib/rocketmq/receiver.ts';
+import { openReceiver } from '../../lib/rocketmq/grpc/receiver.ts';
 import { openSender } from '../../lib/rocketmq/sender.ts';
 import { runCommand } from '../support/cli.ts';
 import { points } from '../support/groups.ts';

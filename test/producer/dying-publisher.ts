@@ -6,7 +6,7 @@ import { systemClock } from '../../lib/core/clock.ts';
 import { createRelayHandler } from '../../lib/lambda/relay/handler.ts';
 import { intercept } from '../../lib/local/aws/intercept.ts';
 import { producerOn } from '../../lib/producer/producer.ts';
-import { grpcService, service } from '../../lib/rocketmq/protocol.ts';
+import { grpcService, service } from '../../lib/rocketmq/grpc/protocol.ts';
 
 const { way, orderId, dieAt, topology, broker, resources, endpoint } = JSON.parse(process.argv[2]);
 

@@ -9,7 +9,7 @@ import { provision } from '../../lib/local/provision.ts';
 import { createOperations } from '../../lib/operations/operations.ts';
 import { type ProducerOptions, producerOn } from '../../lib/producer/producer.ts';
 import { plainConnection } from '../../lib/rocketmq/connection.ts';
-import { openReceiver } from '../../lib/rocketmq/receiver.ts';
+import { openReceiver } from '../../lib/rocketmq/grpc/receiver.ts';
 import { createStores } from '../../lib/store/stores.ts';
 import { outboxItems } from '../outbox/outbox-rig.ts';
 import { withFaults } from '../support/faults.ts';

@@ -3,9 +3,9 @@ import { deflateSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import lz4 from 'lz4js';
 import { expect, test } from 'vitest';
+import { definition } from '../../lib/rocketmq/grpc/protocol.ts';
+import { readMessage } from '../../lib/rocketmq/grpc/read-message.ts';
 import { inflate } from '../../lib/rocketmq/inflate.ts';
-import { definition } from '../../lib/rocketmq/protocol.ts';
-import { readMessage } from '../../lib/rocketmq/read-message.ts';
 import { BOMBS, LIMIT, skippable, window, zstd } from './frames.ts';
 
 const filled = (size) => Buffer.alloc(size, 'a');

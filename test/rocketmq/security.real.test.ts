@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { connectionTo, plainConnection } from '../../lib/rocketmq/connection.ts';
-import { openReceiver } from '../../lib/rocketmq/receiver.ts';
+import { openReceiver } from '../../lib/rocketmq/grpc/receiver.ts';
 import { openSender } from '../../lib/rocketmq/sender.ts';
 import { type RealBroker, startRealBroker } from '../support/real-broker.ts';
 

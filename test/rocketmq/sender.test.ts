@@ -3,7 +3,7 @@ import { systemClock } from '../../lib/core/clock.ts';
 import { startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
 import { createMessageStore } from '../../lib/local/broker/message-store.ts';
 import { plainConnection } from '../../lib/rocketmq/connection.ts';
-import { definition, service } from '../../lib/rocketmq/protocol.ts';
+import { definition, service } from '../../lib/rocketmq/grpc/protocol.ts';
 import { openSender } from '../../lib/rocketmq/sender.ts';
 
 const GROUPS = [...'abcdefghijklmnop'];

@@ -53,7 +53,7 @@ export async function runPumps(
 }
 
 async function brokerReceivers({ brokers }: Topology, { readSecret }: Platform, log: Log): Promise<OpenReceiver> {
-  const { openReceiver } = await import('../../rocketmq/receiver.ts');
+  const { openReceiver } = await import('../../rocketmq/grpc/receiver.ts');
   return async (source) => {
     const connection = connectionTo(brokers[source.site] as BrokerSettings, readSecret);
     const receiver = await openReceiver(connection, source);

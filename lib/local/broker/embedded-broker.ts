@@ -2,7 +2,7 @@ import { promisify } from 'node:util';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { type Clock, systemClock } from '../../core/clock.ts';
 import { InputError } from '../../core/errors.ts';
-import { grpcService } from '../../rocketmq/protocol.ts';
+import { grpcService } from '../../rocketmq/grpc/protocol.ts';
 import type { BrokerLayout } from './layout.ts';
 import { createMessageStore, type MessageStore } from './message-store.ts';
 import { type BrokerProxy, createProxy, type ProxyOptions } from './proxy.ts';

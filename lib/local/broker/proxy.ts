@@ -7,7 +7,7 @@ import type {
 } from '@grpc/grpc-js';
 import type { Clock } from '../../core/clock.ts';
 import { InputError } from '../../core/errors.ts';
-import { type Definition, definition, type Service, service } from '../../rocketmq/protocol.ts';
+import { type Definition, definition, type Service, service } from '../../rocketmq/grpc/protocol.ts';
 import { createHalfMessages } from './half-messages.ts';
 import type { MessageStore } from './message-store.ts';
 import { StatusError } from './status-error.ts';

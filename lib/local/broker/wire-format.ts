@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Duration } from 'google-protobuf/google/protobuf/duration_pb.js';
 import timestamps from 'google-protobuf/google/protobuf/timestamp_pb.js';
 import { MAX_BODY_BYTES } from '../../core/envelope.ts';
-import { type Definition, definition } from '../../rocketmq/protocol.ts';
+import { type Definition, definition } from '../../rocketmq/grpc/protocol.ts';
 import type { GroupLayout, TopicType } from './layout.ts';
 import type { Lease } from './queue-cursor.ts';
 import { CODES, StatusError } from './status-error.ts';

@@ -1,7 +1,7 @@
 import { mqadmin } from '../../rocketmq/broker-error.ts';
 import { DEAD_LETTER_READER } from '../../rocketmq/dead-letters.ts';
 import type { GroupSubscription } from '../../rocketmq/delivery.ts';
-import type { Inspection } from '../../rocketmq/inspect.ts';
+import type { Inspection } from '../../rocketmq/grpc/inspect.ts';
 import { type Check, check } from './check.ts';
 
 export type TopicUse = 'consumed' | 'published' | 'transactional';

@@ -4,7 +4,7 @@ import { BrokerError, hasProblem, mqadmin } from '../../rocketmq/broker-error.ts
 import type { Connection } from '../../rocketmq/connection.ts';
 import { DEAD_LETTER_READER, deadLetterTopic } from '../../rocketmq/dead-letters.ts';
 import type { GroupSubscription } from '../../rocketmq/delivery.ts';
-import { type Inspection, inspectAsConsumer, inspectAsProducer } from '../../rocketmq/inspect.ts';
+import { type Inspection, inspectAsConsumer, inspectAsProducer } from '../../rocketmq/grpc/inspect.ts';
 import { type Need, readerOf } from './broker-needs.ts';
 import { judgeGroup, judgeTopic } from './broker-rules.ts';
 import { type Check, check, distinct } from './check.ts';

@@ -36,7 +36,7 @@ export async function checkSite(site: string, broker: BrokerSettings, context: S
   }
 
   const answers = await Promise.all(
-    broker.endpoints.map(async (endpoint) => {
+    connection.endpoints.map(async (endpoint) => {
       const direct = { ...connection, endpoints: [endpoint] };
       return { endpoint, direct, answer: await ask(direct, first) };
     }),

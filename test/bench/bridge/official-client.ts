@@ -1,6 +1,6 @@
 import { SendMessageBatchCommand, SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { SimpleConsumer } from 'rocketmq-client-nodejs';
-import { definition, service } from '../../../lib/rocketmq/protocol.ts';
+import { definition, service } from '../../../lib/rocketmq/grpc/protocol.ts';
 
 // What the bridge is measured against: the official client as its documentation uses it.
 

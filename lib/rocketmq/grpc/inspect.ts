@@ -1,6 +1,6 @@
 import { type BaseClient, Producer } from 'rocketmq-client-nodejs';
-import type { Connection } from './connection.ts';
-import type { GroupSubscription } from './delivery.ts';
+import type { Connection } from '../connection.ts';
+import type { GroupSubscription } from '../delivery.ts';
 import { definition } from './protocol.ts';
 import { openConsumerSession } from './receiver.ts';
 import { masterQueues } from './route.ts';

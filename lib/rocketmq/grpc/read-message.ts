@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Timestamp } from 'google-protobuf/google/protobuf/timestamp_pb.js';
-import type { BrokerMessage } from '../core/envelope.ts';
-import { inflate } from './inflate.ts';
+import type { BrokerMessage } from '../../core/envelope.ts';
+import { inflate } from '../inflate.ts';
 import { type Definition, definition } from './protocol.ts';
 
 export interface Origin {

@@ -1,6 +1,6 @@
 import { type BaseClient, type BaseClientOptions, type MessageQueue, TopicRouteData } from 'rocketmq-client-nodejs';
-import { BrokerError, hasProblem } from './broker-error.ts';
-import type { BrokerSecrets, Connection } from './connection.ts';
+import { BrokerError, hasProblem } from '../broker-error.ts';
+import type { BrokerSecrets, Connection } from '../connection.ts';
 import type { CallPlace } from './explain.ts';
 import { type Link, type LinkOptions, openLink } from './link.ts';
 import { type Definition, definition, type Service, service } from './protocol.ts';

@@ -1,9 +1,9 @@
 import { FilterExpression, type MessageQueue, SimpleConsumer } from 'rocketmq-client-nodejs';
 import { createDuration } from 'rocketmq-client-nodejs/dist/util/index.js';
-import { BrokerError, mqadmin } from './broker-error.ts';
-import type { Connection } from './connection.ts';
-import { DEAD_LETTER_READER } from './dead-letters.ts';
-import type { Delivery, GroupSubscription, ReceiveRequest, Receiver } from './delivery.ts';
+import { BrokerError, mqadmin } from '../broker-error.ts';
+import type { Connection } from '../connection.ts';
+import { DEAD_LETTER_READER } from '../dead-letters.ts';
+import type { Delivery, GroupSubscription, ReceiveRequest, Receiver } from '../delivery.ts';
 import { checkStatus, explainTransport } from './explain.ts';
 import type { Link } from './link.ts';
 import { type Definition, definition, type Service, service } from './protocol.ts';

@@ -1,6 +1,6 @@
 import { status as GrpcStatus } from '@grpc/grpc-js';
-import { clip } from '../core/error-report.ts';
-import { BrokerError, mqadmin } from './broker-error.ts';
+import { clip } from '../../core/error-report.ts';
+import { BrokerError, mqadmin } from '../broker-error.ts';
 import { type Definition, definition } from './protocol.ts';
 
 const { Code } = definition;
