@@ -10,6 +10,7 @@ export type BrokerProblem =
   | 'no-group'
   | 'not-orderly' // an ordered consumer on a group that the broker does not keep in order
   | 'filter'
+  | 'in-use' // the group has consumers other than the bridge
   | 'refused' // this very message or request: trying it again cannot help
   | 'failed'; // the broker's own trouble, which may pass
 
@@ -33,10 +34,19 @@ export const mqadmin = {
   findTopic: (topic: string): string => `mqadmin topicRoute -n NAMESRV -t ${quoted(topic)}`,
   createTopic: (topic: string, type = 'NORMAL'): string =>
     `mqadmin updateTopic -n NAMESRV -c CLUSTER -t ${quoted(topic)} -a +message.type=${type}`,
+  allowReading: (topic: string): string => `mqadmin updateTopicPerm -n NAMESRV -c CLUSTER -t ${quoted(topic)} -p 6`,
   createGroup: (group: string, ordered: boolean): string =>
     `mqadmin updateSubGroup -n NAMESRV -c CLUSTER -g ${quoted(group)}${ordered ? ' -o true' : ''}` +
     (group === DEAD_LETTER_READER.group ? ` -r ${DEAD_LETTER_READER.retries}` : ''),
 };
+
+/** One answer cannot show that a topic is missing, and creating one that exists resets its type and its queues. */
+export function mayPass(topic: string): string {
+  return (
+    "That is so while the topic's broker is down, and for up to a minute after it starts, so try again. " +
+    `If it lasts, check the name and run splashdown doctor, or ask the name server: ${mqadmin.findTopic(topic)}`
+  );
+}
 
 /** A name may hold `|`, which a shell would take for a pipe. */
 function quoted(name: string): string {

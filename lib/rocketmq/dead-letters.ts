@@ -7,3 +7,8 @@ export const DEAD_LETTER_READER = { group: 'splashdown-dlq', retries: 10_000 };
 export function deadLetterTopic(group: string): string {
   return `%DLQ%${group}`;
 }
+
+/** Where a classic consumer of the group leaves the messages that it is to try again. */
+export function retryTopic(group: string): string {
+  return `%RETRY%${group}`;
+}

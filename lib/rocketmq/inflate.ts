@@ -1,5 +1,5 @@
 import { unzipSync } from 'node:zlib';
-import { MAX_BODY_BYTES } from '../core/envelope.ts';
+import { type BrokerMessage, MAX_BODY_BYTES } from '../core/envelope.ts';
 import { TOO_LARGE } from './frame-reader.ts';
 import { inflateLz4, LZ4_MAGIC } from './inflate-lz4.ts';
 import { inflateZstd, ZSTD_MAGIC } from './inflate-zstd.ts';
@@ -16,5 +16,14 @@ export function inflate(bytes: Buffer): Uint8Array {
     return unzipSync(bytes, { maxOutputLength: MAX_BODY_BYTES });
   } catch (error) {
     throw (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE' ? new Error(TOO_LARGE) : error;
+  }
+}
+
+/** Never throws: a body that cannot be restored is passed on as it came, with the reason. */
+export function restoreBody(bytes: Uint8Array): Pick<BrokerMessage, 'body' | 'damage'> {
+  try {
+    return { body: inflate(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)) };
+  } catch (error) {
+    return { body: bytes, damage: `The body is compressed, and cannot be restored: ${(error as Error).message}.` };
   }
 }

@@ -3,6 +3,8 @@ export interface Filter {
   expression: string;
 }
 
+export const EVERY_MESSAGE: Filter = { type: 'tag', expression: '*' };
+
 /** What one pump of the bridge receives. */
 export interface Subscription {
   site: string;

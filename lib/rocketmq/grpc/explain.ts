@@ -1,6 +1,6 @@
 import { status as GrpcStatus } from '@grpc/grpc-js';
 import { clip } from '../../core/error-report.ts';
-import { BrokerError, mqadmin } from '../broker-error.ts';
+import { BrokerError, mayPass, mqadmin } from '../broker-error.ts';
 import { type Definition, definition } from './protocol.ts';
 
 const { Code } = definition;
@@ -63,14 +63,6 @@ function explainAnswer(code: number, text: string, { address, topic, group }: Ca
     return new BrokerError('refused', `${broker} refused this for the topic ${topic} (${said}).`);
   }
   return new BrokerError('failed', `${broker} failed (${said}).`);
-}
-
-/** One answer cannot show that a topic is missing, and creating one that exists resets its type and its queues. */
-function mayPass(topic: string): string {
-  return (
-    "That is so while the topic's broker is down, and for up to a minute after it starts, so try again. " +
-    `If it lasts, check the name and run splashdown doctor, or ask the name server: ${mqadmin.findTopic(topic)}`
-  );
 }
 
 /** For an error of gRPC's own, where the broker gave no status. */

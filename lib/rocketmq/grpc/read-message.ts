@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Timestamp } from 'google-protobuf/google/protobuf/timestamp_pb.js';
 import type { BrokerMessage } from '../../core/envelope.ts';
-import { inflate } from '../inflate.ts';
+import { restoreBody } from '../inflate.ts';
 import { type Definition, definition } from './protocol.ts';
 
 export interface Origin {
@@ -35,12 +35,7 @@ function restore(bytes: Uint8Array, system: Definition.SystemProperties): Pick<B
     const matches = createHash('md5').update(bytes).digest('hex') === digest.getChecksum().toLowerCase();
     if (!matches) return { body: bytes, damage: "The body does not match the broker's digest of it." };
   }
-  if (system.getBodyEncoding() !== definition.Encoding.GZIP) return { body: bytes };
-  try {
-    return { body: inflate(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)) };
-  } catch (error) {
-    return { body: bytes, damage: `The body is compressed, and cannot be restored: ${(error as Error).message}.` };
-  }
+  return system.getBodyEncoding() === definition.Encoding.GZIP ? restoreBody(bytes) : { body: bytes };
 }
 
 function epochMilliseconds(time: Timestamp | undefined): number | undefined {

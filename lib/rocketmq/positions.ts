@@ -1,0 +1,53 @@
+import type { MasterReader } from './queue-reader.ts';
+
+/** Where a group goes on in a queue, and how many messages before that expired unread. */
+export interface Position {
+  offset: number;
+  expired: number;
+  /** The broker does not have this offset yet. */
+  uncommitted: boolean;
+}
+
+/**
+ * How far back to go when the group's offset lies past a queue's end. The broker has then lost that end, and has
+ * given its offsets to newer messages. Those came after its return, which the bridge notices within minutes.
+ */
+const LOST_END_MS = 3_600_000;
+
+/** A committed offset wins. `startTime` is asked only without one, and gives epoch milliseconds. */
+export async function positionIn(
+  master: MasterReader,
+  queue: number,
+  startTime: () => Promise<number>,
+  now: number,
+): Promise<Position> {
+  const committed = await master.committed(queue);
+  const { min, max } = await master.peek(queue, committed ?? 0);
+  const startAt = async (time: number): Promise<Position> => ({
+    offset: await offsetAt(master, queue, time, min, max),
+    expired: 0,
+    uncommitted: true,
+  });
+  if (committed === undefined) return startAt(await startTime());
+  if (committed === 0 && max > 0 && !(await master.hasOffset(queue))) return startAt(await startTime());
+  if (committed > max) return startAt(Math.max(await startTime(), now - LOST_END_MS));
+  const expired = Math.max(min - committed, 0);
+  return { offset: committed + expired, expired, uncommitted: expired > 0 || committed === 0 };
+}
+
+/**
+ * The first message stored at the time or later. The broker's own search will not do: 4.x gives only the nearest
+ * message and never the end, and 5.x allows it only to administrators.
+ */
+async function offsetAt(master: MasterReader, queue: number, time: number, min: number, max: number): Promise<number> {
+  let [low, high] = [min, time > 0 ? max : min];
+  while (low < high) {
+    const middle = Math.floor((low + high) / 2);
+    const found = await master.peek(queue, middle);
+    // Where the broker gives no message, starting early is the safe side.
+    const isEarlier = middle < found.min || (found.storedAt ?? Infinity) < time;
+    if (isEarlier) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
