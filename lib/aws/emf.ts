@@ -46,6 +46,8 @@ export const METRICS = {
   BridgeHeartbeat: { ...COUNTER, fast: true },
   Bridged: COUNTER,
   BridgeFailures: { ...COUNTER, fast: true },
+  /** Messages that the broker deleted before the group had read them, whatever their tags. */
+  BrokerExpired: COUNTER,
 
   /** Of the oldest row that is not sent, and 0 if there is none. */
   OutboxAge: { unit: 'Seconds', statistic: 'Maximum' },

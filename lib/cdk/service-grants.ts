@@ -1,6 +1,7 @@
 import { ArnFormat, type Stack } from 'aws-cdk-lib';
 import { OUTBOX_GROUP } from '../core/held.ts';
 import { QUEUED_BODIES } from '../store/body-store.ts';
+import { BRIDGE_ITEMS } from '../store/bridge-items.ts';
 import { OUTBOX_BODIES, OUTBOX_ITEMS } from '../store/outbox/outbox-row.ts';
 import type { BrokerSettings } from '../topology/settings.ts';
 import type { Topology } from '../topology/topology.ts';
@@ -22,6 +23,7 @@ export function bridgeGrants(context: GrantContext): Grant[] {
   return [
     queuesGrant(context, ['sqs:SendMessage', 'sqs:GetQueueAttributes'], ['queue', 'dlq']),
     bodyGrant(storage.bodyBucket.bucketArn, 'Put', [QUEUED_BODIES.prefix]),
+    tableGrant(storage.stateTable.tableArn, ['GetItem', 'PutItem'], [BRIDGE_ITEMS]),
     ...(answersCheckBacks
       ? [tableGrant(storage.stateTable.tableArn, ['GetItem', 'PutItem', 'DeleteItem'], [OUTBOX_ITEMS])]
       : []),

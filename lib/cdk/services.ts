@@ -73,7 +73,10 @@ export function addServices(
     grants: bridgeGrants(grantContext),
   });
   const { shards, copies } = topology.bridge;
-  const runs = Array.from({ length: shards * copies }, (_, run) => ({ shard: run % shards }));
+  const runs = Array.from({ length: shards * copies }, (_, run) => ({
+    shard: run % shards,
+    copy: Math.floor(run / shards),
+  }));
   everyMinute(bridge, runs);
 
   // A new tag or format is understood before the bridge sends it, and a mapping exists before the supervisor seeks it.

@@ -55,8 +55,10 @@ export function toEnvelope(message: BrokerMessage, bridgedAt: number, orderKey?:
   const bodyDigest = digestBytes(message.body);
   // Not the place: an unordered redelivery comes from the retry topic, with another queue and offset.
   const id = digest(site, topic, tag, keys, messageId, bornAt, bodyDigest);
-  return { ...message, id, bridgedAt, orderKey, bodyDigest, body: inlineBody(message.body) ?? { s3: `queued/${id}` } };
+  return { ...message, id, bridgedAt, orderKey, bodyDigest, body: inlineBody(message.body) ?? queuedBody(id) };
 }
+
+export const queuedBody = (id: string): StoredBody => ({ s3: `queued/${id}` });
 
 /** Undefined when the bytes are too many to travel in a message or an item. */
 export function inlineBody(bytes: Uint8Array): StoredBody | undefined {

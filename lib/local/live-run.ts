@@ -100,6 +100,6 @@ function layoutOf(topology: Topology): ReturnType<typeof layoutFor> {
 
 /** A pump would go on trying, but someone at a terminal wants to be told. */
 async function checkBroker(topology: Topology, endpoint: string): Promise<void> {
-  const pumps = planPumps(topology).filter(({ deadLetters }) => !deadLetters);
+  const pumps = planPumps(topology).filter(({ reads }) => reads === 'topic');
   await Promise.all(pumps.map(async ({ source }) => (await openReceiver(plainConnection(endpoint), source)).close()));
 }

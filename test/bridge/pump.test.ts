@@ -96,7 +96,7 @@ test.each([
   const outage = rig.faults.fail(match, DENIED);
   const { seen, openReceiver } = watched(memoryReceivers({ a: rig.store }));
   for (let run = 0; run < 30; run++) {
-    const stop = rig.bridge({ openReceiver });
+    const stop = rig.bridge({ sources: { openReceiver } });
     const end = rig.clock.now() + 120_000;
     await rig.until(() => rig.clock.now() >= end, 2_000);
     await stop();
@@ -114,7 +114,7 @@ test.each([
 test('a pump that is running stops receiving when SQS fails', async () => {
   const rig = await startRig([points()]);
   const { seen, openReceiver } = watched(memoryReceivers({ a: rig.store }));
-  rig.bridge({ openReceiver });
+  rig.bridge({ sources: { openReceiver } });
   rig.publish('first');
   await rig.until(() => rig.backlog() === 0);
 
@@ -142,7 +142,7 @@ test('a backlog of large bodies stays at the broker, and does not hold up small 
     return { status: 200, headers: {}, body: Buffer.alloc(0) };
   });
   const { seen, openReceiver } = watched(memoryReceivers({ a: rig.store }));
-  rig.bridge({ openReceiver });
+  rig.bridge({ sources: { openReceiver } });
   await rig.until(() => stalled.hits() >= 7, 0);
   for (const text of numbered(50)) rig.store.publish(newMessage('SMALL', text));
   await rig.until(() => rig.store.backlog('small', 'SMALL') === 0, 0);
@@ -157,7 +157,7 @@ test('a broker that is idle or down does not stall another of the same cluster',
   const idle = { ...rig.newStore(), receive: ({ signal }) => once(signal, 'abort').then(() => []) };
   const down = { ...rig.newStore(), receive: () => Promise.reject(new BrokerError('unreachable', 'down')) };
   for (const body of numbered(200)) rig.publish(body);
-  rig.bridge({ openReceiver: memoryReceivers({ idle, down, busy: rig.store }) });
+  rig.bridge({ sources: { openReceiver: memoryReceivers({ idle, down, busy: rig.store }) } });
   await rig.until(() => rig.backlog() === 0);
   expect(await rig.takeQueued()).toHaveLength(200);
 });
@@ -181,7 +181,9 @@ test('a run receives for at least 130 s, beats while idle, and ends before its t
   const rig = await startRig([points()]);
   const { timeout } = rig.topology.bridge;
   const start = rig.clock.now();
-  const handler = createBridgeHandler(rig.topology, rig.platform, { openReceiver: memoryReceivers({ a: rig.store }) });
+  const handler = createBridgeHandler(rig.topology, rig.platform, {
+    sources: { openReceiver: memoryReceivers({ a: rig.store }) },
+  });
   let endedAt = 0;
   void handler({ shard: 0 }, { getRemainingTimeInMillis: () => timeout * 1_000 }).then(() => {
     endedAt = rig.clock.now();

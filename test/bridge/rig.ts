@@ -60,7 +60,7 @@ export async function startRig(consumers, options: HarnessOptions = {}) {
     publish: (body, more = {}) => store.publish(newMessage(topic, body, more)),
     backlog: () => store.backlog(group.group, topic),
     /** Gives the function that ends the run. */
-    bridge(pumpOptions: PumpOptions = { openReceiver: memoryReceivers({ a: store }) }) {
+    bridge(pumpOptions: PumpOptions = { sources: { openReceiver: memoryReceivers({ a: store }) } }) {
       const abort = new AbortController();
       let ended = false;
       const run = runPumps(topology, platform, abort.signal, pumpOptions).then(() => {

@@ -58,6 +58,7 @@ test("the bridge sends and reads the brokers' secrets, and its code cannot touch
       "logs:CreateLogStream logs:PutLogEvents on /aws/lambda/shop-live-bridge",
       "sqs:SendMessage sqs:GetQueueAttributes on shop-live-queue-* shop-live-dlq-*",
       "s3:PutObject on bucket/queued/*",
+      "dynamodb:GetItem dynamodb:PutItem on shop-live-state if dynamodb:LeadingKeys @bridge#*",
       "dynamodb:GetItem dynamodb:PutItem dynamodb:DeleteItem on shop-live-state if dynamodb:LeadingKeys outbox##*",
       "secretsmanager:GetSecretValue on secret:shop/mq-?????? arn:aws:secretsmanager:eu-west-1:111122223333:secret:ca arn:aws:secretsmanager:eu-west-1:111122223333:secret:ca-??????",
       "ec2:CreateNetworkInterface ec2:DeleteNetworkInterface ec2:DescribeNetworkInterfaces ec2:DescribeSubnets ec2:AssignPrivateIpAddresses ec2:UnassignPrivateIpAddresses on *",

@@ -84,8 +84,8 @@ describe('every stage', () => {
     const rules = production.all('AWS::Events::Rule').map(({ Properties }) => Properties);
     const targets = rules.flatMap(({ Targets }) => Targets);
     expect(targets.map(({ Arn, Input }) => `${production.flatten(Arn)} ${Input}`).sort()).toEqual([
-      ...Array(3).fill('shop-live-bridge {"shard":0}'),
-      ...Array(3).fill('shop-live-bridge {"shard":1}'),
+      ...[0, 1, 2].map((copy) => `shop-live-bridge {"shard":0,"copy":${copy}}`),
+      ...[0, 1, 2].map((copy) => `shop-live-bridge {"shard":1,"copy":${copy}}`),
       'shop-live-relay {}',
       'shop-live-supervisor {}',
     ]);

@@ -17,8 +17,8 @@ test.each([
     scenario: 'status',
     breaks: 'nothing lost',
     file: 'lib/store/batch-sender.ts',
-    find: 'for (const { Id } of Successful)',
-    replace: 'for (const { Id } of [...Successful, ...Failed])',
+    find: 'if (Successful.some(',
+    replace: 'if ([...Successful, ...Failed].some(',
   },
   {
     name: 'conflicts',

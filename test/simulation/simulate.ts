@@ -119,7 +119,7 @@ function defineFunctions({ stage: { topology, consumers } }: Pipeline, chaos: Ch
   chaos.define(topology.supervisor, ({ platform }) => createSupervisorHandler(topology, platform));
   chaos.define(topology.relay, (self) => createRelayHandler(topology, self.platform, broker.sendersFor(self)));
   chaos.define(topology.bridge, (self) =>
-    createBridgeHandler(topology, self.platform, { openReceiver: broker.receiversFor(self) }),
+    createBridgeHandler(topology, self.platform, { sources: { openReceiver: broker.receiversFor(self) } }),
   );
 }
 

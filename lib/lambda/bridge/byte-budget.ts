@@ -1,5 +1,5 @@
-/** So small that all of a run's receives can hold as much at once. They never wait behind large ones. */
-const SMALL_BYTES = 256 * 1024;
+/** So small that all of a run's batches can hold as much at once. They never wait behind large ones. */
+const SMALL_BYTES = 64 * 1024;
 
 export interface Reservation {
   /** Corrects the estimate. It never waits, since the bytes are in memory by then. */
@@ -9,8 +9,10 @@ export interface Reservation {
 
 /** Bounds the bodies that a run's pumps hold between them. */
 export interface ByteBudget {
-  /** Waits its turn until the bytes fit, or no other large receive is under way. */
+  /** Waits its turn until the bytes fit, or no other large batch is under way. */
   reserve(bytes: number): Promise<Reservation>;
+  /** Gives nothing where `reserve` would wait. */
+  tryReserve(bytes: number): Reservation | undefined;
 }
 
 export function createByteBudget(limit: number): ByteBudget {
@@ -32,19 +34,18 @@ export function createByteBudget(limit: number): ByteBudget {
     };
     return { resize: resizeAndAdmit, release: () => resizeAndAdmit(0) };
   }
+  const fits = (bytes: number): boolean => large === 0 || held + bytes <= limit;
   function admit(): void {
-    for (let next = waiting[0]; next && (large === 0 || held + next.bytes <= limit); next = waiting[0]) {
+    for (let next = waiting[0]; next && fits(next.bytes); next = waiting[0]) {
       waiting.shift();
       next.grant(take(next.bytes));
     }
   }
+  const tryReserve: ByteBudget['tryReserve'] = (bytes) =>
+    bytes <= SMALL_BYTES || (waiting.length === 0 && fits(bytes)) ? take(bytes) : undefined;
 
   return {
-    reserve: (bytes) =>
-      new Promise((grant) => {
-        if (bytes <= SMALL_BYTES) return grant(take(bytes));
-        waiting.push({ bytes, grant });
-        admit();
-      }),
+    tryReserve,
+    reserve: async (bytes) => tryReserve(bytes) ?? new Promise((grant) => waiting.push({ bytes, grant })),
   };
 }

@@ -1,9 +1,11 @@
 import type { Clock } from '../../core/clock.ts';
 import type { BatchSender } from '../../store/batch-sender.ts';
 import type { BodyStore } from '../../store/body-store.ts';
-import type { Entry } from './entry.ts';
+import { type Entry, plainerForm } from './entry.ts';
+import type { Pump } from './pump-plan.ts';
 import { nextRound, splitIntoCalls } from './send-rules.ts';
 
+/** As many as a message has forms. */
 const TRIES = 3;
 const RETRY_STEP_MS = 100;
 /** Half of a delivery's invisibility, which leaves time for the last call and the acknowledgement. */
@@ -14,7 +16,7 @@ export interface Destination {
   /** Throws unless the queue answers. It sends nothing. */
   check(): Promise<void>;
   /** Marks each entry that SQS accepts. Gives the last error if that leaves one out, and never throws. */
-  forward(entries: Entry[], ordered: boolean): Promise<unknown>;
+  forward(entries: Entry[]): Promise<unknown>;
 }
 
 export interface DestinationServices {
@@ -23,19 +25,27 @@ export interface DestinationServices {
   clock: Clock;
 }
 
-export function createDestination(queue: string, { sender, bodies, clock }: DestinationServices): Destination {
+export function createDestination(pump: Pump, { sender, bodies, clock }: DestinationServices): Destination {
+  const { ordered } = pump.source;
+
   /** Throws unless every entry was accepted. */
   async function send(call: Entry[]): Promise<void> {
-    const large = call.filter(({ envelope }) => 's3' in envelope.body);
-    await Promise.all(large.map(({ envelope, delivery }) => bodies.upload(envelope.body, delivery.message.body)));
-    await sender.send(queue, call, (entry) => {
-      entry.accepted = true;
+    const forms = call.map(({ form }) => form);
+    const large = forms.filter(({ envelope }) => 's3' in envelope.body);
+    await Promise.all(large.map(({ envelope, message }) => bodies.upload(envelope.body, message.body)));
+    const refusals = await sender.send(pump.queue.name, forms);
+    call.forEach((entry, at) => {
+      const refusal = refusals[at];
+      entry.accepted = !refusal;
+      if (refusal?.forGood) entry.form = plainerForm(entry.form, pump, refusal.error.message);
     });
+    const refusal = refusals.find(Boolean);
+    if (refusal) throw refusal.error;
   }
 
   return {
-    check: () => sender.check(queue),
-    async forward(entries, ordered) {
+    check: () => sender.check(pump.queue.name),
+    async forward(entries) {
       const deadline = clock.now() + PATIENCE_MS;
       for (let round = nextRound(entries, ordered); round.length > 0; round = nextRound(entries, ordered)) {
         const results = await Promise.allSettled(splitIntoCalls(round).map(send));

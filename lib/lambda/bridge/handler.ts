@@ -8,6 +8,8 @@ const FINISH_MS = 30_000;
 export interface BridgeEvent {
   /** From 0. Without it, the run carries every pump. */
   shard?: number;
+  /** From 0. The copies of a shard divide the queues of a classic broker among them. */
+  copy?: number;
 }
 
 export type BridgeHandler = (event: BridgeEvent, context: InvocationContext) => Promise<void>;
@@ -16,15 +18,15 @@ export type BridgeHandler = (event: BridgeEvent, context: InvocationContext) => 
 export function createBridgeHandler(
   topology: Topology,
   platform: Platform,
-  { signal, ...options }: Omit<PumpOptions, 'shard' | 'finish'> & { signal?: AbortSignal } = {},
+  { signal, ...options }: Omit<PumpOptions, 'shard' | 'copy' | 'finish'> & { signal?: AbortSignal } = {},
 ): BridgeHandler {
-  return async ({ shard }, context) => {
+  return async ({ shard, copy }, context) => {
     const finish = new AbortController();
     const timer = platform.clock
       .sleep(context.getRemainingTimeInMillis() - FINISH_MS, finish.signal)
       .then(() => finish.abort());
     try {
-      await runPumps(topology, platform, signal, { ...options, shard, finish: finish.signal });
+      await runPumps(topology, platform, signal, { ...options, shard, copy, finish: finish.signal });
     } finally {
       finish.abort();
       await timer;

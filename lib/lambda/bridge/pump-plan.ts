@@ -1,6 +1,8 @@
-import { DEAD_LETTER_READER, deadLetterTopic } from '../../rocketmq/dead-letters.ts';
+import { isClassic } from '../../rocketmq/connection.ts';
+import { DEAD_LETTER_READER, deadLetterTopic, retryTopic } from '../../rocketmq/dead-letters.ts';
 import type { GroupSubscription } from '../../rocketmq/delivery.ts';
 import type { GroupTopology, QueueTopology } from '../../topology/group-topology.ts';
+import { EVERY_MESSAGE } from '../../topology/subscription.ts';
 import type { Topology } from '../../topology/topology.ts';
 
 /** One stream of messages, from a topic at a site to an SQS queue. */
@@ -8,33 +10,43 @@ export interface Pump {
   group: GroupTopology;
   source: GroupSubscription;
   queue: QueueTopology;
-  /** It reads the group's `%DLQ%` topic, which exists only once the broker has given up on a message. */
-  deadLetters: boolean;
-  /** How many to keep in flight. */
+  /** A topic of the consumer's, or the group's `%RETRY%` or `%DLQ%` topic. Those two exist only once they are needed. */
+  reads: 'topic' | 'retries' | 'dead-letters';
+  protocol: 'grpc' | 'classic';
+  /** How many to keep in flight, over gRPC. */
   receives: number;
 }
 
 /** The pumps of one shard, or without one all of them. Subscriptions are dealt out in turn. */
-export function planPumps({ groups, draining, bridge }: Topology, shard?: number): Pump[] {
+export function planPumps({ groups, draining, bridge, brokers }: Topology, shard?: number): Pump[] {
   return groups
     .filter(({ group }) => !draining.includes(group))
     .flatMap((group) => group.subscriptions.map((subscription) => ({ group, subscription })))
     .filter((_, index) => shard === undefined || index % bridge.shards === shard)
     .flatMap(({ group, subscription }) => {
       const source = { ...subscription, group: group.group, ordered: Boolean(group.ordered) };
-      const pump = { group, source, queue: group.queue, deadLetters: false, receives: bridge.receives };
+      const protocol = isClassic(brokers[source.site] ?? {}) ? 'classic' : 'grpc';
+      const pump: Pump = { group, source, queue: group.queue, reads: 'topic', protocol, receives: bridge.receives };
       const firstAtSite = group.subscriptions.find(({ site }) => site === source.site) === subscription;
-      return firstAtSite ? [pump, deadLetterPump(group, source.site)] : [pump];
+      if (!firstAtSite) return [pump];
+      return protocol === 'classic' ? [pump, retryPump(pump), deadLetterPump(pump)] : [pump, deadLetterPump(pump)];
     });
 }
 
-function deadLetterPump(group: GroupTopology, site: string): Pump {
+/** The bridge sends nothing there. The topic holds what a Java consumer of the group had left to try again. */
+function retryPump(pump: Pump): Pump {
+  const { source } = pump;
+  return { ...pump, reads: 'retries', source: { ...source, topic: retryTopic(source.group), filter: EVERY_MESSAGE } };
+}
+
+function deadLetterPump(pump: Pump): Pump {
+  const { group, deadLetterQueue } = pump.group;
   const source: GroupSubscription = {
-    site,
-    topic: deadLetterTopic(group.group),
-    filter: { type: 'tag', expression: '*' },
+    site: pump.source.site,
+    topic: deadLetterTopic(group),
+    filter: EVERY_MESSAGE,
     group: DEAD_LETTER_READER.group,
     ordered: false,
   };
-  return { group, source, queue: group.deadLetterQueue, deadLetters: true, receives: 1 };
+  return { ...pump, reads: 'dead-letters', source, queue: deadLetterQueue, receives: 1 };
 }

@@ -6,7 +6,7 @@ import type { Pump } from './pump-plan.ts';
 
 const EMIT_EVERY_MS = 10_000;
 
-/** For a caller that shows progress. Neither hears of the pumps that read `%DLQ%` topics. */
+/** For a caller that shows progress. Neither hears of the pumps that read `%RETRY%` and `%DLQ%` topics. */
 export interface PumpObserver {
   /** A receive ended, also an empty one. */
   onReceive?(group: string, topic: string, count: number): void;
@@ -19,24 +19,25 @@ export interface PumpReport {
   log: Log;
   received(count: number): void;
   bridged(count: number): void;
+  expired(count: number): void;
   failed(what: string, error: unknown): void;
   flush(): void;
 }
 
 export function createPumpReport(
-  { group, source, deadLetters }: Pump,
+  { group, source, reads }: Pump,
   run: { log: Log; emit: Emit; clock: Clock; observer: PumpObserver },
 ): PumpReport {
   const { site, topic } = source;
   const log = run.log.with({ group: group.group, site, topic });
-  const observer = deadLetters ? {} : run.observer;
-  const counts = { BridgeHeartbeat: 0, Bridged: 0, BridgeFailures: 0 };
+  const observer = reads === 'topic' ? run.observer : {};
+  const counts = { BridgeHeartbeat: 0, Bridged: 0, BridgeFailures: 0, BrokerExpired: 0 };
   let emittedAt = -Infinity;
 
   function flush(): void {
     const values = Object.entries(counts).filter(([, count]) => count > 0);
     run.emit({ group: group.group, site: hasSeveralSites(group) ? site : undefined }, Object.fromEntries(values));
-    counts.BridgeHeartbeat = counts.Bridged = counts.BridgeFailures = 0;
+    counts.BridgeHeartbeat = counts.Bridged = counts.BridgeFailures = counts.BrokerExpired = 0;
     emittedAt = run.clock.now();
   }
   function add(name: keyof typeof counts, count: number): void {
@@ -48,11 +49,17 @@ export function createPumpReport(
     log,
     flush,
     received(count) {
-      // An answer about dead letters must not hide that the group's own topic is silent.
-      add('BridgeHeartbeat', deadLetters ? 0 : 1);
+      // An answer about retries or dead letters must not hide that the group's own topic is silent.
+      add('BridgeHeartbeat', reads === 'topic' ? 1 : 0);
       observer.onReceive?.(group.group, topic, count);
     },
     bridged: (count) => add('Bridged', count),
+    expired(count) {
+      log.error('Messages expired on the broker before the group had read them', { count });
+      // Nothing will show them again, so this does not wait for the next line.
+      counts.BrokerExpired += count;
+      flush();
+    },
     failed(what, error) {
       log.error(what, { error });
       add('BridgeFailures', 1);

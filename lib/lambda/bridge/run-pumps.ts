@@ -1,18 +1,17 @@
 import { setMaxListeners } from 'node:events';
 import { createEmitter } from '../../aws/emf.ts';
-import { createLog, type Log } from '../../aws/log.ts';
+import { createLog } from '../../aws/log.ts';
 import type { Platform } from '../../aws/platform.ts';
-import { connectionTo } from '../../rocketmq/connection.ts';
-import type { OpenReceiver } from '../../rocketmq/delivery.ts';
 import { openBatchSender } from '../../store/batch-sender.ts';
 import { createBodyStore } from '../../store/body-store.ts';
-import type { BrokerSettings } from '../../topology/settings.ts';
 import type { Topology } from '../../topology/topology.ts';
 import { createByteBudget } from './byte-budget.ts';
+import { runClassicPump } from './classic/pump.ts';
 import { createDestination } from './destination.ts';
-import { runPump } from './pump.ts';
+import { runGrpcPump } from './grpc/pump.ts';
 import { planPumps } from './pump-plan.ts';
 import { createPumpReport, type PumpObserver } from './pump-report.ts';
+import { openSources, type Sources } from './sources.ts';
 
 /** A body is copied several times on its way, and the copies wait for the garbage collector. */
 const BUDGET_BYTES_PER_MB = (1024 * 1024) / 16;
@@ -20,10 +19,12 @@ const BUDGET_BYTES_PER_MB = (1024 * 1024) / 16;
 export interface PumpOptions extends PumpObserver {
   /** Without it, the pumps of all shards run. */
   shard?: number;
+  /** Which of the shard's copies this is, from 0. Without it, the run may take every queue of a classic broker. */
+  copy?: number;
   /** Ends the run gently: no receive starts, and those in flight are seen through. */
   finish?: AbortSignal;
   /** Replaces RocketMQ. */
-  openReceiver?: OpenReceiver;
+  sources?: Partial<Sources>;
 }
 
 /** Bridges until the signal aborts, which cancels the receives in flight. It never rejects over a broker or SQS. */
@@ -34,7 +35,7 @@ export async function runPumps(
   options: PumpOptions = {},
 ): Promise<void> {
   const { clock } = platform;
-  const { shard, finish } = options;
+  const { shard, copy, finish } = options;
   const cancel = signal && AbortSignal.any([signal]);
   const stop = AbortSignal.any([signal, finish].filter((given) => given !== undefined));
   setMaxListeners(0, stop, cancel ?? stop);
@@ -43,26 +44,16 @@ export async function runPumps(
   const reporting = { log, clock, emit: createEmitter(platform, topology.prefix), observer: options };
   const stores = { sender: openBatchSender(platform), bodies: createBodyStore(platform), clock };
   const budget = createByteBudget(topology.bridge.memory * BUDGET_BYTES_PER_MB);
-  const openReceiver = options.openReceiver ?? (await brokerReceivers(topology, platform, log));
+  const sources = { ...openSources(topology, platform, log), ...options.sources };
+  const share = copy === undefined ? { copy: 0, copies: 1 } : { copy, copies: topology.bridge.copies };
   const pumps = planPumps(topology, shard).map((pump) => {
-    const destination = createDestination(pump.queue.name, stores);
-    const report = createPumpReport(pump, reporting);
-    return runPump({ pump, destination, report, budget, clock, stop, cancel, openReceiver });
+    const destination = createDestination(pump, stores);
+    const run = { pump, destination, report: createPumpReport(pump, reporting), budget, clock, stop };
+    if (pump.protocol === 'grpc') return runGrpcPump({ ...run, cancel, openReceiver: sources.openReceiver });
+    const startTime = (): Promise<number> => sources.startTime(pump.source);
+    return runClassicPump({ ...run, share, reader: sources.readerFor(pump.source), startTime });
   });
-  await Promise.all([...pumps, !shard && answerCheckBacks(topology, platform, stop)]);
-}
-
-async function brokerReceivers({ brokers }: Topology, { readSecret }: Platform, log: Log): Promise<OpenReceiver> {
-  const { openReceiver } = await import('../../rocketmq/grpc/receiver.ts');
-  return async (source) => {
-    const connection = connectionTo(brokers[source.site] as BrokerSettings, readSecret);
-    const receiver = await openReceiver(connection, source);
-    const { group, site, topic } = source;
-    const [nearest] = connection.endpoints;
-    if (receiver.endpoint !== nearest)
-      log.warn('The bridge failed over', { group, site, topic, from: nearest, to: receiver.endpoint });
-    return receiver;
-  };
+  await Promise.all([...pumps, !shard && answerCheckBacks(topology, platform, stop)]).finally(sources.close);
 }
 
 /** Loaded only where it is needed, since it brings the DynamoDB client. */

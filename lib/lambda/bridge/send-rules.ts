@@ -5,7 +5,7 @@ const CALL_ENTRIES = 10;
 /** What every SQS region and emulator takes in one call. */
 const CALL_BYTES = 256 * 1024;
 
-const sourceQueue = ({ delivery }: Entry): number => delivery.message.place.queue;
+const sourceQueue = ({ form }: Entry): number => form.message.place.queue;
 
 /**
  * The entries that may be sent side by side now. SQS can refuse an entry and accept the next, so in order that is
@@ -17,8 +17,8 @@ export function nextRound(entries: Entry[], ordered: boolean): Entry[] {
   const keys = new Set<string | undefined>();
   const stopped = new Set<number>();
   return waiting.filter((entry) => {
-    const free = !keys.has(entry.envelope.orderKey) && !stopped.has(sourceQueue(entry));
-    keys.add(entry.envelope.orderKey);
+    const free = !keys.has(entry.form.envelope.orderKey) && !stopped.has(sourceQueue(entry));
+    keys.add(entry.form.envelope.orderKey);
     if (entry.failures > 0) stopped.add(sourceQueue(entry));
     return free;
   });
@@ -29,12 +29,12 @@ export function splitIntoCalls(entries: Entry[]): Entry[][] {
   let bytes = 0;
   for (const entry of entries) {
     const last = calls.at(-1);
-    bytes += entry.bytes;
+    bytes += entry.form.bytes;
     if (last && last.length < CALL_ENTRIES && bytes <= CALL_BYTES) {
       last.push(entry);
     } else {
       calls.push([entry]);
-      bytes = entry.bytes;
+      bytes = entry.form.bytes;
     }
   }
   return calls;

@@ -1,18 +1,11 @@
-import type { Clock } from '../../core/clock.ts';
-import type { Delivery, Receiver } from '../../rocketmq/delivery.ts';
-import type { Destination } from './destination.ts';
-import { toEntry } from './entry.ts';
-import type { Pump } from './pump-plan.ts';
-import type { PumpReport } from './pump-report.ts';
-import { redeliveryDelayMs, safeToAcknowledge } from './send-rules.ts';
+import type { Delivery, Receiver } from '../../../rocketmq/delivery.ts';
+import { type Entry, toEntry } from '../entry.ts';
+import type { PumpRun } from '../pump-run.ts';
+import { redeliveryDelayMs, safeToAcknowledge } from '../send-rules.ts';
 import type { Valve } from './valve.ts';
 
-export interface Forwarding {
-  pump: Pump;
-  destination: Destination;
+export interface Forwarding extends PumpRun {
   valve: Valve;
-  report: PumpReport;
-  clock: Clock;
 }
 
 /** Takes one receive's messages to SQS, acknowledges those that it holds, and gives the others back. */
@@ -20,12 +13,13 @@ export async function forward(deliveries: Delivery[], receiver: Receiver, forwar
   const { pump, destination, valve, report, clock } = forwarding;
   const { ordered } = pump.source;
   const now = clock.now();
-  const entries = deliveries.map((delivery) => toEntry(delivery, pump, now));
-  const error = await destination.forward(entries, ordered);
+  const entries = deliveries.map((delivery) => toEntry(delivery.message, pump, now));
+  const error = await destination.forward(entries);
   valve.record(error ? 'failed' : 'sent');
   if (error) report.failed('The bridge cannot send to SQS', error);
 
-  const held = new Set(safeToAcknowledge(entries, ordered).map(({ delivery }) => delivery));
+  const safe = new Set(safeToAcknowledge(entries, ordered));
+  const held = new Set(deliveries.filter((_, at) => safe.has(entries[at] as Entry)));
   try {
     const refused = held.size > 0 ? await receiver.acknowledge([...held]) : [];
     report.bridged(held.size - refused.length);

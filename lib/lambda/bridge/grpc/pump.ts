@@ -1,17 +1,17 @@
-import { hasProblem } from '../../rocketmq/broker-error.ts';
-import type { OpenReceiver, Receiver } from '../../rocketmq/delivery.ts';
-import { backoffMs } from './backoff.ts';
+import { hasProblem } from '../../../rocketmq/broker-error.ts';
+import type { OpenReceiver, Receiver } from '../../../rocketmq/delivery.ts';
+import { backoffMs } from '../backoff.ts';
 import { keepReceiving, type ReceiveLoop } from './receive-loop.ts';
 import { createValve } from './valve.ts';
 
 const DEAD_LETTER_CHECK_MS = 30_000;
 
-export interface PumpRun extends Omit<ReceiveLoop, 'valve' | 'onReceive'> {
+export interface GrpcPumpRun extends Omit<ReceiveLoop, 'valve' | 'onReceive'> {
   openReceiver: OpenReceiver;
 }
 
 /** Runs until it is stopped, and never rejects. Whenever no broker answers, it starts over with a new client. */
-export async function runPump(run: PumpRun): Promise<void> {
+export async function runGrpcPump(run: GrpcPumpRun): Promise<void> {
   const { pump, destination, report, clock, stop } = run;
   const valve = createValve(destination.check, clock, (error) => report.failed('The bridge cannot reach SQS', error));
   let failures = 0;
@@ -40,7 +40,7 @@ export async function runPump(run: PumpRun): Promise<void> {
     try {
       await receiveUntilLost(await run.openReceiver(pump.source));
     } catch (error) {
-      if (!pump.deadLetters) {
+      if (pump.reads === 'topic') {
         report.failed('The bridge cannot connect', error);
       } else if (hasProblem(error, 'credentials')) {
         // Some managed brokers let nobody read these topics, and an alarm that cannot be cleared is none.
@@ -51,7 +51,7 @@ export async function runPump(run: PumpRun): Promise<void> {
       }
       // Otherwise there are no dead letters, or the group's own pump has the same trouble and reports it.
     }
-    await clock.sleep(pump.deadLetters ? DEAD_LETTER_CHECK_MS : backoffMs(++failures), stop);
+    await clock.sleep(pump.reads === 'topic' ? backoffMs(++failures) : DEAD_LETTER_CHECK_MS, stop);
   }
   report.flush();
 }

@@ -1,21 +1,13 @@
-import type { Receiver } from '../../rocketmq/delivery.ts';
-import { backoffMs } from './backoff.ts';
-import type { ByteBudget, Reservation } from './byte-budget.ts';
+import type { Receiver } from '../../../rocketmq/delivery.ts';
+import { backoffMs } from '../backoff.ts';
+import type { Reservation } from '../byte-budget.ts';
+import { BATCH_BYTES, BATCH_COUNT, WAIT_MS } from '../pump-run.ts';
 import { type Forwarding, forward } from './forward.ts';
 
-/** The broker's limit for one receive. */
-const MAX_COUNT = 32;
-/** The broker's shortest long poll, so that a run ends soon after it is told to. */
-const WAIT_MS = 5_000;
 /** Also how long an ordered queue stands still after a crash. */
 const INVISIBLE_MS = 30_000;
-/** A receive asks for about this much, going by recent bodies, and keeps twice as much if they have grown. */
-const PLANNED_BYTES = 2 * 1024 * 1024;
 
 export interface ReceiveLoop extends Forwarding {
-  budget: ByteBudget;
-  /** No receive starts after this. */
-  stop: AbortSignal;
   /** Ends the receives in flight too. */
   cancel?: AbortSignal;
   onReceive(outcome: 'answered' | 'failed'): void;
@@ -31,7 +23,8 @@ export async function keepReceiving(receiver: Receiver, broker: string, loop: Re
   let failures = 0;
 
   async function receiveAndForward(count: number, reservation: Reservation): Promise<void> {
-    const request = { broker, count, bytes: 2 * PLANNED_BYTES, invisibleMs: INVISIBLE_MS, waitMs: WAIT_MS };
+    // The count goes by recent bodies, so there is room for them to have grown.
+    const request = { broker, count, bytes: 2 * BATCH_BYTES, invisibleMs: INVISIBLE_MS, waitMs: WAIT_MS };
     try {
       const deliveries = await receiver.receive({ ...request, signal: loop.cancel });
       const sizes = deliveries.map(({ message }) => message.body.length);
@@ -61,7 +54,7 @@ export async function keepReceiving(receiver: Receiver, broker: string, loop: Re
     if (failures > 0) await clock.sleep(backoffMs(failures), stop);
     await valve.reopen(stop);
     const state = valve.state();
-    const count = state === 'open' ? Math.max(1, Math.min(MAX_COUNT, Math.floor(PLANNED_BYTES / bodyBytes))) : 1;
+    const count = state === 'open' ? Math.max(1, Math.min(BATCH_COUNT, Math.floor(BATCH_BYTES / bodyBytes))) : 1;
     const reservation = await budget.reserve(count * bodyBytes);
     if (stop.aborted || valve.state() !== state) {
       reservation.release();

@@ -1,5 +1,5 @@
-import type { Clock } from '../../core/clock.ts';
-import { backoffMs } from './backoff.ts';
+import type { Clock } from '../../../core/clock.ts';
+import { backoffMs } from '../backoff.ts';
 
 /**
  * Keeps a pump from receiving what SQS would not take, since the broker dead-letters a message after 17 deliveries.

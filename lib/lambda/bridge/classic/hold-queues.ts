@@ -1,0 +1,107 @@
+import { BrokerError, hasProblem } from '../../../rocketmq/broker-error.ts';
+import type { MasterReader } from '../../../rocketmq/queue-reader.ts';
+import { backoffMs } from '../backoff.ts';
+import { keepPulling, type PullRun } from './pull-queue.ts';
+import { startTask, type Task } from './task.ts';
+
+/** Also the longest pause when one run hands a queue to the next. */
+const TRY_EVERY_MS = 500;
+/** A stock broker keeps a lock for 60 s. */
+const RENEW_EVERY_MS = 2_000;
+const MEMBERS_EVERY_MS = 5_000;
+/** A broker that has restarted lists a Java consumer only after its next heartbeat, which comes every 30 s. */
+const REJOIN_MS = 40_000;
+const NAMED_MEMBERS = 10;
+
+/**
+ * Pulls from those of a master's queues whose locks it can get, until it is stopped, and then leaves them to the
+ * next run. It never rejects. The locks only save duplicates: `keepPulling` is safe without them.
+ */
+export async function holdQueues(master: MasterReader, queues: number[], run: PullRun): Promise<void> {
+  const { clock, stop, failed } = run;
+  const refuseCompany = companyGuard(master, run);
+  const pulling = new Map<number, Task>();
+  /** Those whose locks may be this run's. */
+  const locked = new Set<number>();
+  let tries = 0;
+  let wonLast = true;
+  let failures = 0;
+
+  async function lock(): Promise<void> {
+    const missing = queues.filter((queue) => !pulling.has(queue));
+    // The broker logs each lock that it refuses, so a run that is waiting tries one at a time.
+    const wanted = wonLast ? missing : missing.filter((_, at) => at === tries % missing.length);
+    const asked = [...pulling.keys(), ...wanted];
+    tries++;
+    for (const queue of asked) locked.add(queue);
+    const held = new Set(await master.lock(asked));
+    for (const queue of asked.filter((each) => !held.has(each))) {
+      locked.delete(queue);
+      pulling.get(queue)?.end();
+    }
+    const won = wanted.filter((queue) => held.has(queue));
+    for (const queue of won) {
+      const pull = (signal: AbortSignal): Promise<void> =>
+        keepPulling(master, queue, { ...run, stop: signal }).then(() => void pulling.delete(queue));
+      pulling.set(queue, startTask(stop, pull));
+    }
+    wonLast = won.length > 0;
+  }
+
+  async function letGo(): Promise<void> {
+    const tasks = [...pulling.values()];
+    for (const task of tasks) task.end();
+    await Promise.all(tasks.map(({ done }) => done));
+    // A lock that cannot be given back runs out.
+    if (locked.size > 0)
+      await master.unlock([...locked]).then(
+        () => locked.clear(),
+        () => {},
+      );
+    wonLast = true;
+  }
+
+  for (let checked = false; !stop.aborted; ) {
+    try {
+      await refuseCompany();
+      if (!checked) await master.checkFilter();
+      checked = true;
+      await lock();
+      failures = 0;
+      const complete = pulling.size === queues.length;
+      if (complete || !wonLast) await clock.sleep(complete ? RENEW_EVERY_MS : TRY_EVERY_MS, stop);
+    } catch (error) {
+      if (!stop.aborted)
+        failed(hasProblem(error, 'in-use') ? 'The bridge will not pump' : 'The bridge cannot pull', error);
+      await letGo();
+      await clock.sleep(backoffMs(++failures), stop);
+    }
+  }
+  await letGo();
+}
+
+/** Throws while the group has consumers of its own. They would get the same messages, and overwrite the offsets. */
+function companyGuard(master: MasterReader, { pump, clock }: PullRun): () => Promise<void> {
+  const { group } = pump.group;
+  let members: string[] = [];
+  let aloneAt = -Infinity;
+  let doubtUntil = -Infinity;
+  return async () => {
+    if (clock.now() - aloneAt < MEMBERS_EVERY_MS) return;
+    const listed = await master.members(group).catch((error) => {
+      doubtUntil = clock.now() + REJOIN_MS;
+      throw error;
+    });
+    if (listed.length > 0 || clock.now() >= doubtUntil) members = listed;
+    if (members.length === 0) {
+      aloneAt = clock.now();
+      return;
+    }
+    const more = members.length > NAMED_MEMBERS ? ` and ${members.length - NAMED_MEMBERS} more` : '';
+    throw new BrokerError(
+      'in-use',
+      `The group ${group} has other consumers: ${members.slice(0, NAMED_MEMBERS).join(', ')}${more}. ` +
+        'Beside them, each message would be handled twice. Stop them, and the bridge goes on from their offsets.',
+    );
+  };
+}
