@@ -11,6 +11,21 @@ const middleware = z.array(
   ),
 );
 
+const NAMED_STARTS = ['deploy', 'earliest'] as const;
+/** Without a zone, a time would mean one thing on a laptop and another in CI. */
+const startTime = z.union([z.date(), z.iso.datetime({ offset: true })]);
+const isNamedStart = (value: unknown): boolean => NAMED_STARTS.some((name) => name === value);
+
+const start = z
+  .custom<(typeof NAMED_STARTS)[number] | (string & {}) | Date>(
+    (value) => isNamedStart(value) || startTime.safeParse(value).success,
+    'it must be "deploy", "earliest", a Date, or a time with its zone, such as "2025-03-01T08:00:00+08:00"',
+  )
+  .refine(
+    (value) => isNamedStart(value) || new Date(value).getTime() <= Date.now(),
+    'a group cannot start in the future. To begin later, deploy it then',
+  );
+
 /** What a consumer file sets, and a stage may override. */
 export const functionOptionsShape = {
   memory: z.int().min(128).max(10_240).optional(),
@@ -22,6 +37,7 @@ export const functionOptionsShape = {
   secrets: z.record(z.string(), z.string().min(1)).optional(),
   vpc: z.boolean().optional(),
   brokers: z.array(z.string()).min(1).optional(),
+  start: start.optional(),
 };
 
 const optionsSchema = options({

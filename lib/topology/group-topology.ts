@@ -26,6 +26,8 @@ export interface GroupTopology {
   /** The group as it appears in AWS names. */
   awsName: string;
   subscriptions: Subscription[];
+  /** Where it begins in a queue for which the broker has no offset. A time is in epoch milliseconds. */
+  start: 'deploy' | 'earliest' | number;
   ordered: false | { by: OrderBy; afterDeadLetter: 'park' | 'pass' };
   idempotency: 'claim' | 'commit';
   retryDelays: Seconds[];
@@ -81,6 +83,7 @@ export function groupTopology(file: string, written: CheckedConsumer, context: S
     file,
     awsName: name,
     subscriptions: subscriptionsOf(file, consumer, stage),
+    start: startOf(overrides?.start ?? written.start),
     ordered: fifo && { by: order.by ?? 'messageGroup', afterDeadLetter: order.afterDeadLetter ?? 'park' },
     idempotency: consumer.idempotency ?? 'claim',
     retryDelays: retryDelays(consumer.retry),
@@ -116,6 +119,11 @@ export function groupTopology(file: string, written: CheckedConsumer, context: S
     tables: tablesOf(file, consumer, context),
     publishes: consumer.publishes ?? [],
   };
+}
+
+function startOf(start: CheckedConsumer['start'] = 'deploy'): GroupTopology['start'] {
+  if (start === 'deploy') return 'deploy';
+  return start === 'earliest' ? 'earliest' : Math.max(new Date(start).getTime(), 0);
 }
 
 function mappingOf(file: string, consumer: CheckedConsumer): GroupTopology['mapping'] {

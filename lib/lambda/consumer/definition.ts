@@ -61,6 +61,11 @@ export interface ConsumerOptions<
   vpc?: boolean;
   /** The sites to read from. The default is all of the stage's brokers. */
   brokers?: readonly string[];
+  /**
+   * Where a group without offsets begins: at the deploy that adds it (the default), at the broker's oldest message,
+   * or at a time with its zone, such as `'2025-03-01T08:00:00+08:00'`. It needs the site's `nameServers`.
+   */
+  start?: 'deploy' | 'earliest' | (string & {}) | Date;
 }
 
 export interface Handlers<Payload, Table extends string, Secret extends string, Topic extends string> {
