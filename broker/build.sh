@@ -2,12 +2,13 @@
 # Fetches the RocketMQ jars, compiles the Java files, and prints the class path.
 # Only prints when the build is current. Needs JDK 17 and Maven. Nothing is written to the repository.
 #
-#   ROCKETMQ_VERSION   5.5.0 (default) or 5.3.3
+#   ./build.sh 4.9.7
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
-version=${ROCKETMQ_VERSION:-5.5.0}
+version=$1
+sources=$here/v${version%%.*}
 out=${XDG_CACHE_HOME:-$HOME/.cache}/splashdown/rocketmq/$version
-classes=$out/classes-$(cat "$here"/*.java | cksum | cut -d' ' -f1)
+classes=$out/classes-$(cat "$here"/common/*.java "$sources"/*.java | cksum | cut -d' ' -f1)
 
 need() {
   command -v "$1" >/dev/null && return
@@ -20,13 +21,13 @@ build() {
   if [ ! -d "$out/lib" ]; then
     need mvn
     echo "Fetching RocketMQ $version into $out" >&2
-    mvn -B -q -f "$here/pom.xml" -Drocketmq.version="$version" dependency:copy-dependencies \
+    mvn -B -q -f "$sources/pom.xml" -Drocketmq.version="$version" dependency:copy-dependencies \
       -DincludeScope=runtime -DoutputDirectory="$out/lib.partial" >&2
     mv "$out/lib.partial" "$out/lib"
   fi
   if [ ! -d "$classes" ]; then
     need javac
-    javac -proc:none -cp "$out/lib/*" -d "$classes.partial" "$here"/*.java >&2
+    javac -proc:none -cp "$out/lib/*" -d "$classes.partial" "$here"/common/*.java "$sources"/*.java >&2
     mv "$classes.partial" "$classes"
   fi
 }
@@ -40,4 +41,4 @@ if [ ! -d "$classes" ]; then
     build
   ) 9>"$out/.lock"
 fi
-echo "$here/resources:$classes:$out/lib/*"
+echo "$sources/resources:$classes:$out/lib/*"

@@ -1,7 +1,8 @@
 #!/bin/sh
-# Consumes with the classic Java client. Options are listed at the top of ClassicConsumer.java.
+# Consumes with the classic Java client. Options are listed at the top of common/ClassicConsumer.java.
 #
 #   ./consume.sh --topic orders --group billing
 set -eu
-classpath=$("$(dirname "$0")/build.sh")
-exec java -Xmx512m -Djava.net.preferIPv4Stack=true ${JAVA_OPTS:-} -cp "$classpath" ClassicConsumer "$@"
+here=$(dirname "$0")
+. "$here/java.sh"
+exec java -Xmx512m $flags -cp "$classpath" ClassicConsumer "$@"

@@ -1,9 +1,10 @@
 #!/bin/sh
-# RocketMQ's own mqadmin. Its logs stay out of the home folder, and it never asks the web for a name server.
+# RocketMQ's own mqadmin, with its logs kept out of the home folder.
 #
-#   ./mqadmin.sh consumerProgress -n 127.0.0.1:9876 -g billing
+#   ./mqadmin.sh --version 4.9 consumerProgress -n 127.0.0.1:9876 -g billing
 set -eu
-classpath=$("$(dirname "$0")/build.sh")
-exec java -Xmx256m -Djava.net.preferIPv4Stack=true -Duser.home="${TMPDIR:-/tmp}/rocketmq-mqadmin" \
-  -Drocketmq.namesrv.domain=127.0.0.1 -Drmq.logback.configurationFile=rmq.tools.logback.xml ${JAVA_OPTS:-} \
+here=$(dirname "$0")
+. "$here/java.sh"
+exec java -Xmx256m -Duser.home="${TMPDIR:-/tmp}/rocketmq-mqadmin" -Drocketmq.home.dir="$here/v${version%%.*}/resources" \
+  -Drmq.logback.configurationFile=rmq.tools.logback.xml $flags \
   -cp "$classpath" org.apache.rocketmq.tools.command.MQAdminStartup "$@"

@@ -26,6 +26,6 @@ if ((${#missing[@]} > 0)); then
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 fi
 
-broker/build.sh >/dev/null
+for version in 4.8.0 4.9.7 5.5.0; do broker/build.sh "$version" >/dev/null; done
 for backend in elasticmq dynoxide; do scripts/backends/install.sh "$backend"; done
 for tool in ministack cfn-lint node actionlint; do scripts/tools/install.sh "$tool"; done

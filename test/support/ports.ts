@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
 
@@ -8,6 +9,13 @@ export async function freePort(): Promise<number> {
   const { port } = server.address() as AddressInfo;
   await once(server.close(), 'close');
   return port;
+}
+
+/** The first of `count` free ports in a row. They lie below those that the system gives to outgoing connections. */
+export async function freePortRange(count: number): Promise<number> {
+  const first = randomInt(12_000, 32_000);
+  const taken = await Promise.all(Array.from({ length: count }, (_, index) => isListening(first + index)));
+  return taken.includes(true) ? freePortRange(count) : first;
 }
 
 export async function isListening(port: number): Promise<boolean> {

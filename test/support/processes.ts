@@ -15,6 +15,8 @@ export interface RunningProcess {
   pid: number;
   /** The end of its standard output and error. */
   output(): string;
+  /** Writes to its standard input. */
+  write(text: string): void;
   /** Its exit code, or null if a signal ended it. */
   exited: Promise<number | null>;
   /** Signals it and its children, by default with SIGKILL, and waits for its end. */
@@ -74,5 +76,7 @@ export async function startProcess(
     }
     await sleep(50);
   }
-  return { pid, output: () => output, exited, kill };
+  // A write to a process that has ended fails; `exited` tells of that.
+  child.stdin.on('error', () => {});
+  return { pid, output: () => output, write: (text) => void child.stdin.write(text), exited, kill };
 }

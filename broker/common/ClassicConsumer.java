@@ -55,9 +55,8 @@ public class ClassicConsumer implements MessageListenerConcurrently {
     }
 
     private void run() throws Exception {
-        // Keep client logs out of the home folder, and never ask the built-in web address for a name server.
+        // Keeps the client's logs out of the home folder.
         System.setProperty("user.home", Path.of(System.getProperty("java.io.tmpdir"), "rocketmq-classic-consumer").toString());
-        System.setProperty("rocketmq.namesrv.domain", "127.0.0.1");
 
         var consumer = new DefaultMQPushConsumer(options.get("--group"));
         consumer.setNamesrvAddr("127.0.0.1:" + options.getOrDefault("--namesrv-port", "9876"));

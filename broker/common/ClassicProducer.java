@@ -12,6 +12,8 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.rocketmq.acl.common.AclClientRPCHook;
+import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.client.producer.SendResult;
@@ -22,7 +24,7 @@ import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
 
 /**
- * Sends the way an existing Java application does: over the remoting protocol, with rocketmq-client 4.9 or 5.x.
+ * Sends the way an existing Java application does: over the remoting protocol, with the version's own client.
  * The client compresses bodies of 4 KiB and more by itself, except in batch mode.
  *
  * <pre>
@@ -31,9 +33,10 @@ import org.apache.rocketmq.common.message.MessageExt;
  * --body-file FILE      one body
  * --messages FILE       one message a line: tag, keys, shard and the body in base64, separated by tabs
  *                       Without either, each line of stdin is a body.
- * --compression TYPE    ZLIB (default), LZ4 or ZSTD
- * --fastjson VERSION    1 or 2: each body is JSON, and is sent as that library writes it from Java objects. Decimals
- *                       become BigDecimal, keys that are digits become Long, and equal maps become one object.
+ * --compression TYPE    ZLIB (default), or from 4.9.4 on, LZ4 or ZSTD
+ * --acl USER:PASSWORD   signs each request
+ * --fastjson VERSION    1 or, on 5.x, 2: each body is JSON, and is sent as that library writes it from Java objects.
+ *                       Decimals become BigDecimal, keys that are digits become Long, and equal maps become one object.
  * --count N             send the bodies N times over (1)
  * --tag TAG
  * --keys "K1 K2"        "{i}" here, in --shard and in properties becomes the message's number, from 0
@@ -53,7 +56,7 @@ import org.apache.rocketmq.common.message.MessageExt;
 public class ClassicProducer {
     private static final List<String> FLAGS = List.of(
         "--topic", "--namesrv-port", "--body-file", "--count", "--tag", "--keys", "--mode", "--shard", "--delay-level",
-        "--messages", "--compression", "--fastjson");
+        "--messages", "--compression", "--fastjson", "--acl");
     private static final int BATCH_SIZE = 32;
 
     private record Draft(String tag, String keys, String shard, byte[] body) { }
@@ -88,17 +91,21 @@ public class ClassicProducer {
     }
 
     private void run() throws Exception {
-        // Keep client logs out of the home folder, and never ask the built-in web address for a name server.
+        // Keeps the client's logs out of the home folder.
         System.setProperty("user.home", Path.of(System.getProperty("java.io.tmpdir"), "rocketmq-classic-producer").toString());
-        System.setProperty("rocketmq.namesrv.domain", "127.0.0.1");
-        System.setProperty("rocketmq.message.compressType", options.getOrDefault("--compression", "ZLIB"));
+        String compression = options.getOrDefault("--compression", "ZLIB");
+        if (!compression.equals("ZLIB")) {
+            // An older client would ignore the setting.
+            need("org.apache.rocketmq.common.compression.CompressionType", compression + " compression");
+        }
+        System.setProperty("rocketmq.message.compressType", compression);
 
         String mode = options.getOrDefault("--mode", "sync");
         List<Draft> drafts = readDrafts();
         int total = drafts.size() * Integer.parseInt(options.getOrDefault("--count", "1"));
 
         DefaultMQProducer producer = switch (mode) {
-            case "sync", "batch", "selector", "delay" -> new DefaultMQProducer("classic-producer");
+            case "sync", "batch", "selector", "delay" -> new DefaultMQProducer("classic-producer", signer());
             case "commit" -> transactional(LocalTransactionState.COMMIT_MESSAGE);
             case "rollback" -> transactional(LocalTransactionState.ROLLBACK_MESSAGE);
             default -> throw new IllegalArgumentException("unknown mode " + mode);
@@ -148,7 +155,7 @@ public class ClassicProducer {
         }
     }
 
-    private Message message(Draft draft, int index) {
+    private Message message(Draft draft, int index) throws ReflectiveOperationException {
         Message message = new Message(options.get("--topic"), draft.tag, bodyOf(draft));
         if (!draft.keys.isEmpty()) {
             message.setKeys(numbered(draft.keys, index));
@@ -157,14 +164,15 @@ public class ClassicProducer {
         return message;
     }
 
-    private byte[] bodyOf(Draft draft) {
+    private byte[] bodyOf(Draft draft) throws ReflectiveOperationException {
         if (!options.containsKey("--fastjson")) {
             return draft.body;
         }
         Object value = asJavaObjects(JSON.parse(draft.body, Feature.OrderedField), new HashMap<>());
         return switch (options.get("--fastjson")) {
             case "1" -> JSON.toJSONBytes(value);
-            case "2" -> com.alibaba.fastjson2.JSON.toJSONBytes(value);
+            case "2" -> (byte[]) need("com.alibaba.fastjson2.JSON", "fastjson 2")
+                .getMethod("toJSONBytes", Object.class).invoke(null, value);
             default -> throw new IllegalArgumentException("--fastjson is 1 or 2");
         };
     }
@@ -206,8 +214,8 @@ public class ClassicProducer {
     }
 
     /** A producer whose local transaction, and any later check-back, always ends the same way. */
-    private static TransactionMQProducer transactional(LocalTransactionState outcome) {
-        var producer = new TransactionMQProducer("classic-transaction-producer");
+    private TransactionMQProducer transactional(LocalTransactionState outcome) {
+        var producer = new TransactionMQProducer("classic-transaction-producer", signer());
         producer.setTransactionListener(new TransactionListener() {
             @Override public LocalTransactionState executeLocalTransaction(Message message, Object argument) {
                 return outcome;
@@ -218,6 +226,23 @@ public class ClassicProducer {
             }
         });
         return producer;
+    }
+
+    private AclClientRPCHook signer() {
+        if (!options.containsKey("--acl")) {
+            return null;
+        }
+        String[] user = Options.splitInTwo(options.get("--acl"), ":");
+        return new AclClientRPCHook(new SessionCredentials(user[0], user[1]));
+    }
+
+    /** A class that only some versions of the client come with. */
+    private static Class<?> need(String className, String feature) {
+        try {
+            return Class.forName(className);
+        } catch (ClassNotFoundException missing) {
+            throw new IllegalArgumentException("the Java client " + System.getProperty("loopback.version") + " has no " + feature);
+        }
     }
 
     private static SendResult checked(SendResult result) {
