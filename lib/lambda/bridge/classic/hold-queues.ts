@@ -1,4 +1,4 @@
-import { BrokerError, hasProblem } from '../../../rocketmq/broker-error.ts';
+import { hasProblem } from '../../../rocketmq/broker-error.ts';
 import type { MasterReader } from '../../../rocketmq/queue-reader.ts';
 import { backoffMs } from '../backoff.ts';
 import { keepPulling, type PullRun } from './pull-queue.ts';
@@ -8,18 +8,17 @@ import { startTask, type Task } from './task.ts';
 const TRY_EVERY_MS = 500;
 /** A stock broker keeps a lock for 60 s. */
 const RENEW_EVERY_MS = 2_000;
-const MEMBERS_EVERY_MS = 5_000;
-/** A broker that has restarted lists a Java consumer only after its next heartbeat, which comes every 30 s. */
-const REJOIN_MS = 40_000;
-const NAMED_MEMBERS = 10;
+
+export interface HoldRun extends PullRun {
+  refuseCompany(): Promise<void>;
+}
 
 /**
  * Pulls from those of a master's queues whose locks it can get, until it is stopped, and then leaves them to the
  * next run. It never rejects. The locks only save duplicates: `keepPulling` is safe without them.
  */
-export async function holdQueues(master: MasterReader, queues: number[], run: PullRun): Promise<void> {
+export async function holdQueues(master: MasterReader, queues: number[], run: HoldRun): Promise<void> {
   const { clock, stop, failed } = run;
-  const refuseCompany = companyGuard(master, run);
   const pulling = new Map<number, Task>();
   /** Those whose locks may be this run's. */
   const locked = new Set<number>();
@@ -63,7 +62,7 @@ export async function holdQueues(master: MasterReader, queues: number[], run: Pu
 
   for (let checked = false; !stop.aborted; ) {
     try {
-      await refuseCompany();
+      await run.refuseCompany();
       if (!checked) await master.checkFilter();
       checked = true;
       await lock();
@@ -78,30 +77,4 @@ export async function holdQueues(master: MasterReader, queues: number[], run: Pu
     }
   }
   await letGo();
-}
-
-/** Throws while the group has consumers of its own. They would get the same messages, and overwrite the offsets. */
-function companyGuard(master: MasterReader, { pump, clock }: PullRun): () => Promise<void> {
-  const { group } = pump.group;
-  let members: string[] = [];
-  let aloneAt = -Infinity;
-  let doubtUntil = -Infinity;
-  return async () => {
-    if (clock.now() - aloneAt < MEMBERS_EVERY_MS) return;
-    const listed = await master.members(group).catch((error) => {
-      doubtUntil = clock.now() + REJOIN_MS;
-      throw error;
-    });
-    if (listed.length > 0 || clock.now() >= doubtUntil) members = listed;
-    if (members.length === 0) {
-      aloneAt = clock.now();
-      return;
-    }
-    const more = members.length > NAMED_MEMBERS ? ` and ${members.length - NAMED_MEMBERS} more` : '';
-    throw new BrokerError(
-      'in-use',
-      `The group ${group} has other consumers: ${members.slice(0, NAMED_MEMBERS).join(', ')}${more}. ` +
-        'Beside them, each message would be handled twice. Stop them, and the bridge goes on from their offsets.',
-    );
-  };
 }

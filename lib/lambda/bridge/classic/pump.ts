@@ -4,6 +4,7 @@ import type { RouteBroker } from '../../../rocketmq/classic/route.ts';
 import type { QueueReader } from '../../../rocketmq/queue-reader.ts';
 import { backoffMs } from '../backoff.ts';
 import type { PumpRun } from '../pump-run.ts';
+import { companyGuard } from './company.ts';
 import { holdQueues } from './hold-queues.ts';
 import type { PullRun } from './pull-queue.ts';
 import { startTask, type Task } from './task.ts';
@@ -28,6 +29,7 @@ export interface ClassicPumpRun extends PumpRun, Pick<PullRun, 'startTime'> {
 export async function runClassicPump(run: ClassicPumpRun): Promise<void> {
   const { pump, reader, report, clock, stop } = run;
   const failed = brokerFailures(run);
+  const refuseCompany = companyGuard(pump.group.group, clock);
   const masters = new Map<string, { plan: string; task: Task }>();
   let failures = 0;
 
@@ -46,7 +48,13 @@ export async function runClassicPump(run: ClassicPumpRun): Promise<void> {
       const task = startTask(stop, async (signal) => {
         // It unlocks as it ends, and would take this one's locks away.
         await earlier?.task.done;
-        await holdQueues(reader.at(name, address), queues, { ...run, failed, stop: signal });
+        const master = reader.at(name, address);
+        await holdQueues(master, queues, {
+          ...run,
+          failed,
+          stop: signal,
+          refuseCompany: () => refuseCompany(name, master),
+        });
       });
       masters.set(name, { plan, task });
     }
