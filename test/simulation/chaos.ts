@@ -97,6 +97,7 @@ export function createChaos({ embedded, platformFor }: Pipeline, diary: Diary, t
     injected,
     spawn,
     isStormy,
+    strikes,
     storm(milliseconds: number) {
       const from = embedded.clock.now();
       calmAt = Math.max(calmAt, from + milliseconds);

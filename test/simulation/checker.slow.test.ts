@@ -21,6 +21,15 @@ test.each([
     replace: 'if ([...Successful, ...Failed].some(',
   },
   {
+    name: 'a commit that stops at a gap',
+    scenario: 'status',
+    protocol: 'classic',
+    breaks: 'nothing lost',
+    file: 'lib/lambda/bridge/classic/pull-queue.ts',
+    find: 'progress.offset = batch.messages[gap]?.place.offset ?? batch.next',
+    replace: 'progress.offset = batch.next',
+  },
+  {
     name: 'conflicts',
     scenario: 'ledger',
     breaks: 'nothing lost',
@@ -73,7 +82,7 @@ test.each([
   onTestFinished(simulator.stop);
   const broken = new Set();
   for (let seed = 1; seed <= SEEDS && !broken.has(mutation.breaks); seed++) {
-    const { violations } = await simulator.run(seed, { only: [mutation.scenario] });
+    const { violations } = await simulator.run(seed, { only: [mutation.scenario], protocol: mutation.protocol });
     for (const { promise } of violations) broken.add(promise);
   }
   expect(broken).toContain(mutation.breaks);

@@ -25,21 +25,26 @@ import { DAY, MINUTE } from './time.ts';
 export interface SimulateOptions {
   /** In place of the scenarios that the seed would pick. */
   only?: ScenarioName[];
+  /** Otherwise odd seeds use gRPC, and even ones the classic protocol. */
+  protocol?: 'grpc' | 'classic';
   /** Prints the functions' logs. */
   log?: boolean;
 }
 
-const settings = settingsSchema.parse({
-  name: 'sim',
-  tables: { effects: { partitionKey: 'id' } },
-  stages: { dev: { brokers: { main: { endpoints: ['127.0.0.1:1'] } }, bridge: { receives: 2 } } },
-});
+const BROKERS = { grpc: { endpoints: ['127.0.0.1:1'] }, classic: { nameServers: ['127.0.0.1:1'] } };
+const settingsFor = (protocol: keyof typeof BROKERS) =>
+  settingsSchema.parse({
+    name: 'sim',
+    tables: { effects: { partitionKey: 'id' } },
+    stages: { dev: { brokers: { main: BROKERS[protocol] }, bridge: { receives: 2 } } },
+  });
 const START = Date.UTC(2026, 0, 1);
 /** Many times what any story needs. */
 const MOST_CALLS = 50_000;
 
 /** One seed's story: a few scenarios under faults, then calm and mending. It takes over the process's randomness. */
-export async function simulate(seed: number, { only, log }: SimulateOptions = {}) {
+export async function simulate(seed: number, options: SimulateOptions = {}) {
+  const { only, log, protocol = seed % 2 ? 'grpc' : 'classic' } = options;
   seedProcess(seed);
   const { clock, run } = createScheduler(START);
   const diary = createDiary();
@@ -50,7 +55,7 @@ export async function simulate(seed: number, { only, log }: SimulateOptions = {}
   const consumers = scenarios
     .flatMap(({ consumers }) => consumers)
     .map((consumer) => ({ file: `${consumer.options.group}.ts`, consumer }));
-  const topology = deriveTopology(settings, 'dev', consumers);
+  const topology = deriveTopology(settingsFor(protocol), 'dev', consumers);
   const pipeline = await startPipeline({ topology, consumers, clock, write: log ? console.error : () => {} });
 
   const history = createHash('md5');
@@ -64,7 +69,7 @@ export async function simulate(seed: number, { only, log }: SimulateOptions = {}
     if (++calls === MOST_CALLS) onRunaway();
   });
   const schedules = createSchedules(pipeline, chaos);
-  const broker = createBroker(topology, clock, schedules.stir);
+  const broker = createBroker(topology, clock, chaos, schedules.stir);
   const operator = createOperator(pipeline, chaos, schedules, diary);
   const scene = createScene({ clock, diary, topology, broker, chaos, operator, schedules });
   defineFunctions(pipeline, chaos, broker);
@@ -118,8 +123,11 @@ function defineFunctions({ stage: { topology, consumers } }: Pipeline, chaos: Ch
   chaos.define(topology.drain, ({ platform }) => createDrainHandler(topology, platform));
   chaos.define(topology.supervisor, ({ platform }) => createSupervisorHandler(topology, platform));
   chaos.define(topology.relay, (self) => createRelayHandler(topology, self.platform, broker.sendersFor(self)));
-  chaos.define(topology.bridge, (self) =>
-    createBridgeHandler(topology, self.platform, { sources: { openReceiver: broker.receiversFor(self) } }),
+  chaos.define(
+    topology.bridge,
+    // Each run is a client of its own.
+    (self) => (event, context) =>
+      createBridgeHandler(topology, self.platform, { sources: broker.sourcesFor(self) })(event, context),
   );
 }
 
