@@ -136,8 +136,10 @@ function masterReader(cluster: Cluster, source: Source, broker: string, address:
         next = at;
       };
       for (const record of recordsOf(answer, cut)) {
-        // The broker compares only the hashes of tags. A batch queue gives a whole batch for any offset in it.
-        if (record.offset < offset || (tags && !tags.has(record.properties.get('TAGS') ?? ''))) continue;
+        // A batch queue gives a whole batch for any offset in it.
+        if (record.inBatch && record.offset < offset) continue;
+        // The broker compares only the hashes of tags.
+        if (tags && !tags.has(record.properties.get('TAGS') ?? '')) continue;
         if (room <= 0) {
           cut(record.offset);
           break;

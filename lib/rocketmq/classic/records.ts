@@ -14,6 +14,8 @@ export interface StoredRecord {
   body: Buffer;
   compressed: boolean;
   matchesChecksum: boolean;
+  /** It shares its record with others. */
+  inBatch?: true;
   /** The broker's address and the place in its log, in hex. It stands in where the producer gave no ID. */
   offsetId(): string;
 }
@@ -82,7 +84,7 @@ function* unwrap(batch: StoredRecord): Generator<StoredRecord> {
   let { offset } = batch;
   for (const bytes of sized(batch.body)) {
     const body = slice(bytes, 20, bytes.readUInt32BE(16));
-    yield { ...batch, offset: offset++, body, properties: readProperties(bytes, 20 + body.length) };
+    yield { ...batch, offset: offset++, inBatch: true, body, properties: readProperties(bytes, 20 + body.length) };
   }
 }
 
