@@ -21,7 +21,26 @@ export interface EncodedMessage extends OutgoingMessage {
 }
 
 /** The topic is the sender's. */
-export type MessageToSend = Omit<OutgoingMessage, 'topic' | 'body'> & { body: Uint8Array };
+export type MessageToSend = Omit<OutgoingMessage, 'topic' | 'body'> & {
+  body: Uint8Array;
+  /** The same for every try of one message. The classic protocol makes the message's ID from it. */
+  identity?: string;
+};
+
+/** How many queues of a topic one broker has. */
+export interface BrokerQueues {
+  broker: string;
+  queues: number;
+}
+
+/** The queues that a topic's message groups are spread over, and how an operator has them chosen anew. */
+export interface KeptQueues {
+  brokers: BrokerQueues[];
+  howToReset: string;
+}
+
+/** Gives the queues that were first recorded for the topic at these name servers. `current` is recorded if none were. */
+export type KeepQueues = (nameServers: string[], topic: string, current: BrokerQueues[]) => Promise<KeptQueues>;
 
 /** A message that the broker holds, and shows to no consumer until it is committed. */
 export interface HalfMessage {

@@ -6,7 +6,7 @@ import { broadcast, toBrokerMessage } from './pipeline-input.ts';
 /** Senders without a broker. A delayed message arrives at once. */
 export function localSenders(stage: Stage): OpenSender {
   return async (_, topic) => ({
-    async send({ key = [], ...sent }) {
+    async send({ key = [], identity: _, ...sent }) {
       const message = toBrokerMessage(stage, { ...sent, topic, keys: [key].flat() });
       await broadcast(stage, message);
       return { messageId: message.messageId };
@@ -19,8 +19,8 @@ export function recorded(openSender: OpenSender, sent: EncodedMessage[]): OpenSe
   return async (connection, topic) => {
     const sender = await openSender(connection, topic);
     return {
-      async send(message, onBroker) {
-        const receipt = await sender.send(message, onBroker);
+      async send({ identity, ...message }, onBroker) {
+        const receipt = await sender.send({ ...message, identity }, onBroker);
         sent.push({ ...message, topic, key: [message.key ?? []].flat(), properties: message.properties ?? {} });
         return receipt;
       },

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { createLog } from '../aws/log.ts';
 import type { Platform } from '../aws/platform.ts';
 import { type Duration, toSeconds } from '../core/duration.ts';
@@ -6,8 +7,12 @@ import { InputError } from '../core/errors.ts';
 import type { EncodedMessage, OutgoingMessage } from '../core/outgoing-message.ts';
 import { hasProblem } from '../rocketmq/broker-error.ts';
 import { connectionTo } from '../rocketmq/connection.ts';
+import { openStageSender } from '../rocketmq/stage-sender.ts';
+import { openHalfSender } from '../rocketmq/transactions.ts';
 import { createBodyStore } from '../store/body-store.ts';
+import { keepQueuesIn } from '../store/outbox/kept-queues.ts';
 import { createOutbox } from '../store/outbox/outbox.ts';
+import { identityOf } from '../store/outbox/outbox-row.ts';
 import { createOutcomes } from '../store/outbox/outcomes.ts';
 import { openStateTable } from '../store/state-table.ts';
 import { type DocumentWrite, fromDocumentWrite, toDocumentWrite } from './document-writes.ts';
@@ -50,21 +55,16 @@ export function producerOn(
   const timeoutMs = toSeconds(timeout) * 1_000;
   const encode = (message: OutgoingMessage): EncodedMessage => encodeMessage(message, clock.now());
 
-  // The RocketMQ client is loaded on first use, so a producer that only writes to the outbox does without it.
-  const senders = createTopicSenders(
-    async (topic) =>
-      (await import('../rocketmq/stage-sender.ts')).openStageSender(outcomes, transactionalTopics, connection, topic),
-    clock,
-    timeoutMs,
-  );
+  const sending = { transactionalTopics, checkBacks: outcomes, keepQueues: keepQueuesIn(stores.table) };
+  const senders = createTopicSenders((topic) => openStageSender(sending, connection, topic), clock, timeoutMs);
   const halfSenders = createTopicSenders(
-    async (topic) => (await import('../rocketmq/transactions.ts')).openHalfSender(connection, topic, outcomes.answer),
+    (topic) => openHalfSender(connection, topic, outcomes.answer),
     clock,
     timeoutMs,
   );
 
-  async function leaveToRelay(message: EncodedMessage, reason: string): Promise<SendResult> {
-    const { writes } = await outbox.prepare([message], { source });
+  async function leaveToRelay(message: EncodedMessage, id: string, reason: string): Promise<SendResult> {
+    const { writes } = await outbox.prepare([message], { source, id });
     await stores.table.write(writes);
     log.warn('A message went to the outbox', { topic: message.topic, keys: message.key, reason });
     return { via: 'outbox', reason };
@@ -73,14 +73,17 @@ export function producerOn(
   return {
     async send(given) {
       const message = encode(given);
+      // The row's, should it need one. A copy that the relay sends then has the same message ID.
+      const id = randomUUID();
       if (await outbox.holdsGroupOf(message)) {
-        return leaveToRelay(message, 'An earlier message of its message group is still in the outbox.');
+        return leaveToRelay(message, id, 'An earlier message of its message group is still in the outbox.');
       }
       try {
-        return { via: 'broker', ...(await senders.withRetries(message.topic, (sender) => sender.send(message))) };
+        const named = { ...message, identity: identityOf(id, 0) };
+        return { via: 'broker', ...(await senders.withRetries(message.topic, (sender) => sender.send(named))) };
       } catch (error) {
         if (hasProblem(error, 'refused')) throw error;
-        return leaveToRelay(message, (error as Error).message);
+        return leaveToRelay(message, id, (error as Error).message);
       }
     },
 

@@ -3,6 +3,7 @@ import { MINUTE_MS } from '../core/duration.ts';
 import type { EncodedMessage, HalfMessage } from '../core/outgoing-message.ts';
 import type { HalfSender } from '../rocketmq/transactions.ts';
 import type { Outbox, Prepared } from '../store/outbox/outbox.ts';
+import { identityOf } from '../store/outbox/outbox-row.ts';
 import { type Outcomes, type PublisherStores, wasDecidedFirst } from '../store/outbox/outcomes.ts';
 import type { Write } from '../store/writer.ts';
 import type { TopicSenders } from './topic-senders.ts';
@@ -28,7 +29,7 @@ export async function sendInTransaction(
   const { id, half } = await stores.halfSenders.withRetries(message.topic, async ({ sendHalf }) => {
     // New for each try, so that a half message whose answer was lost is rolled back.
     const id = randomUUID();
-    return { id, half: await sendHalf(outcomes.marked(message, id)) };
+    return { id, half: await sendHalf(outcomes.marked({ ...message, identity: identityOf(standby.row.id, 0) }, id)) };
   });
   await commitLocally(stores, id, half, writes, standby);
   try {

@@ -1,6 +1,19 @@
-import type { HalfMessage, MessageToSend } from '../core/outgoing-message.ts';
+import type { HalfMessage, KeepQueues, MessageToSend } from '../core/outgoing-message.ts';
+import { BrokerError } from './broker-error.ts';
 
 export type OnBroker = (name: string) => void;
+
+export interface SenderOptions {
+  /** For the classic protocol. Without it, a sender remembers the queues of message groups only while it is open. */
+  keepQueues?: KeepQueues;
+}
+
+/** The queue of a message group takes nothing for now. No broker was asked, and other groups may be fine. */
+export class QueueUnavailable extends BrokerError {
+  constructor(message: string) {
+    super('failed', message);
+  }
+}
 
 /** Sends to one topic. Open it in the invocation that uses it, since the proxy forgets a frozen client. */
 export interface Sender {

@@ -1,4 +1,4 @@
-import type { HalfMessage, MessageToSend } from '../core/outgoing-message.ts';
+import type { HalfMessage, KeepQueues, MessageToSend } from '../core/outgoing-message.ts';
 import type { Connection } from './connection.ts';
 import { openSender, type Sender } from './sender.ts';
 import { openHalfSender } from './transactions.ts';
@@ -10,15 +10,21 @@ export interface CheckBacks {
   answer(half: HalfMessage): Promise<void>;
 }
 
+export interface SendingStage {
+  transactionalTopics: readonly string[];
+  checkBacks: CheckBacks;
+  keepQueues: KeepQueues;
+}
+
 /** A sender for a topic of any type. A TRANSACTION topic takes only half messages, so each is committed at once. */
 export async function openStageSender(
-  checkBacks: CheckBacks,
-  transactionalTopics: readonly string[],
+  { transactionalTopics, checkBacks, keepQueues }: SendingStage,
   connection: Connection,
   topic: string,
 ): Promise<Sender> {
-  if (!transactionalTopics.includes(topic)) return openSender(connection, topic);
-  const { sendHalf, close } = await openHalfSender(connection, topic, (half) => void checkBacks.answer(half));
+  if (!transactionalTopics.includes(topic)) return openSender(connection, topic, { keepQueues });
+  const answer = (half: HalfMessage): void => void checkBacks.answer(half);
+  const { sendHalf, close } = await openHalfSender(connection, topic, answer, { keepQueues });
   return {
     close,
     async send(message, onBroker) {

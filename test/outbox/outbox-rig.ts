@@ -5,6 +5,7 @@ import type { EncodedMessage, OutgoingMessage } from '../../lib/core/outgoing-me
 import { createRelayHandler } from '../../lib/lambda/relay/handler.ts';
 import type { OpenSender } from '../../lib/lambda/relay/relay-senders.ts';
 import { BROKER_RECORDS } from '../../lib/store/outbox/broker-records.ts';
+import { KEPT_QUEUES } from '../../lib/store/outbox/kept-queues.ts';
 import { createOutbox } from '../../lib/store/outbox/outbox.ts';
 import { OUTBOX_ITEMS, type OutboxRow } from '../../lib/store/outbox/outbox-row.ts';
 import type { StateTable } from '../../lib/store/state-table.ts';
@@ -41,7 +42,7 @@ export function scriptedBroker() {
 export async function outboxItems({ client, name }: StateTable) {
   const { Items = [] } = await client.send(new ScanCommand({ TableName: name }));
   return Items.map((item) => unmarshall(item)).filter(
-    ({ pk }) => pk.startsWith(OUTBOX_ITEMS) && !pk.startsWith(BROKER_RECORDS),
+    ({ pk }) => pk.startsWith(OUTBOX_ITEMS) && ![BROKER_RECORDS, KEPT_QUEUES].some((kind) => pk.startsWith(kind)),
   );
 }
 

@@ -21,9 +21,12 @@ export const LAYOUT = {
   groups: { reader: { ordered: true } },
 } as const;
 
-/** A producer, a relay and a reader for the broker at this endpoint, on the embedded AWS. */
-export async function startProducerRig(endpoint: string, options?: ProducerOptions) {
-  const stage = { brokers: { main: { endpoints: [endpoint] } }, transactionalTopics: ['TX'] };
+/** A producer and a relay for a gRPC endpoint or for name servers, on the embedded AWS. Its reader needs the first. */
+export async function startProducerRig(site: string | { nameServers: string[] }, options?: ProducerOptions) {
+  const stage = {
+    brokers: { main: typeof site === 'string' ? { endpoints: [site] } : site },
+    transactionalTopics: ['TX'],
+  };
   const { topology } = topologyFor([points()], { stage });
   const embedded = await startEmbeddedAws({ clock: systemClock });
   const { aws } = embedded;
@@ -44,6 +47,7 @@ export async function startProducerRig(endpoint: string, options?: ProducerOptio
     topology,
     embedded,
     resources,
+    platform,
     stores,
     producer,
     /** They hit the producer alone. */
@@ -68,7 +72,7 @@ export async function startProducerRig(endpoint: string, options?: ProducerOptio
     /** Takes a topic's messages until there are at least this many. */
     async read(topic: string, count: number) {
       const filter = { type: 'tag', expression: '*' } as const;
-      const receiver = await openReceiver(plainConnection(endpoint), {
+      const receiver = await openReceiver(plainConnection(site as string), {
         site: 'main',
         group: 'reader',
         ordered: true,

@@ -2,7 +2,9 @@ import type { DynamoDBRecord } from 'aws-lambda';
 import pLimit from 'p-limit';
 import { createEmitter } from '../../aws/emf.ts';
 import type { Platform } from '../../aws/platform.ts';
+import { openStageSender } from '../../rocketmq/stage-sender.ts';
 import { createBrokerRecords } from '../../store/outbox/broker-records.ts';
+import { keepQueuesIn } from '../../store/outbox/kept-queues.ts';
 import { createOutbox } from '../../store/outbox/outbox.ts';
 import { rowIdOf } from '../../store/outbox/outbox-row.ts';
 import { createOutboxTickets } from '../../store/outbox/outbox-ticket.ts';
@@ -41,14 +43,9 @@ export function createRelayHandler(
   const stores = createStores(platform);
   const { clock, log } = stores;
   const emit = createEmitter(platform, topology.prefix);
-  // The client is loaded on first use, so that an idle scheduled run and a local run do without it.
-  const openReal: OpenSender = async (connection, topic) =>
-    (await import('../../rocketmq/stage-sender.ts')).openStageSender(
-      createOutcomes(stores),
-      topology.transactionalTopics,
-      connection,
-      topic,
-    );
+  const { transactionalTopics } = topology;
+  const sending = { transactionalTopics, checkBacks: createOutcomes(stores), keepQueues: keepQueuesIn(stores.table) };
+  const openReal: OpenSender = (connection, topic) => openStageSender(sending, connection, topic);
   const shared = {
     ...stores,
     outbox: createOutbox(stores),

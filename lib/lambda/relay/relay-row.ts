@@ -3,7 +3,7 @@ import { MINUTE_MS } from '../../core/duration.ts';
 import type { EncodedMessage } from '../../core/outgoing-message.ts';
 import type { BrokerRecords } from '../../store/outbox/broker-records.ts';
 import type { Outbox } from '../../store/outbox/outbox.ts';
-import { type OutboxRow, shelved, unpackMessages } from '../../store/outbox/outbox-row.ts';
+import { identityOf, type OutboxRow, shelved, unpackMessages } from '../../store/outbox/outbox-row.ts';
 import { type OutboxTickets, ticketIdOf } from '../../store/outbox/outbox-ticket.ts';
 import type { RowStore } from '../../store/outbox/row-store.ts';
 import type { Stores } from '../../store/stores.ts';
@@ -74,7 +74,7 @@ async function claimAndSend(run: RelayRun, found: OutboxRow): Promise<string[]> 
   const site = senders.siteOf(row.summary);
   let messageId = '';
   for (const [done, message] of [...messages.entries()].slice(row.done)) {
-    const result = await senders.send(site, message);
+    const result = await senders.send(site, message, identityOf(row.id, done));
     if ('failure' in result) {
       await stop(run, { ...row, done }, message, messages.slice(done + 1), result);
       return done > row.done || result.failure === 'refused' ? followers(run, row) : [];

@@ -4,6 +4,7 @@ import type { EncodedMessage } from '../../core/outgoing-message.ts';
 import { hasProblem } from '../../rocketmq/broker-error.ts';
 import { type Connection, connectionTo } from '../../rocketmq/connection.ts';
 import type { Sender } from '../../rocketmq/sender.ts';
+import { QueueUnavailable } from '../../rocketmq/sending.ts';
 import type { RowSummary } from '../../store/outbox/outbox-row.ts';
 import type { Topology } from '../../topology/topology.ts';
 
@@ -18,7 +19,7 @@ export type SendResult = ({ messageId: string } | { failure: 'refused' | 'no-top
 /** One invocation's connections. None outlives it, since the proxy forgets a client that is frozen. */
 export interface RelaySenders {
   siteOf(row: RowSummary): string;
-  send(site: string, message: EncodedMessage): Promise<SendResult>;
+  send(site: string, message: EncodedMessage, identity: string): Promise<SendResult>;
   /** Whether one of the row's topics was given up on for this invocation. */
   isDown(row: RowSummary): boolean;
   close(): Promise<void>;
@@ -28,6 +29,7 @@ interface Route {
   sender: Promise<Sender>;
   failuresInARow: number;
   down?: true;
+  hasWaitingGroup?: true;
   brokerIsUp?: Promise<boolean>;
 }
 
@@ -68,8 +70,11 @@ export function openRelaySenders(topology: Topology, platform: Platform, log: Lo
       route.brokerIsUp ??= hasOtherTopic(site, topic);
       if (await route.brokerIsUp) return { failure: 'no-topic', error };
     }
-    if (route.failuresInARow++ === 0)
+    if (route.failuresInARow === 0 && !route.hasWaitingGroup)
       log.warn('The broker did not take a message. It stays in the outbox', { site, topic, error });
+    // However many groups wait for one master, the others' messages must get their turn.
+    if (error instanceof QueueUnavailable) route.hasWaitingGroup = true;
+    else route.failuresInARow++;
     if (neverOpened || route.failuresInARow >= FAILURES_UNTIL_DOWN) route.down = true;
     return { failure: 'outage', error };
   }
@@ -78,13 +83,13 @@ export function openRelaySenders(topology: Topology, platform: Platform, log: Lo
     siteOf,
     isDown: (row) => row.topics.some((topic) => routes.get(`${siteOf(row)}/${topic}`)?.down),
 
-    async send(site, message) {
+    async send(site, message, identity) {
       const name = `${site}/${message.topic}`;
       const route = routes.get(name) ?? { sender: connect(site, message.topic), failuresInARow: 0 };
       routes.set(name, route);
       let broker: string | undefined;
       try {
-        const { messageId } = await (await route.sender).send(message, (tried) => {
+        const { messageId } = await (await route.sender).send({ ...message, identity }, (tried) => {
           broker = tried;
         });
         route.failuresInARow = 0;

@@ -61,6 +61,8 @@ export interface LaneEntry extends Item {
 }
 
 export const rowKey = (id: string): ItemKey => ({ pk: OUTBOX_ITEMS + id, sk: ROW });
+/** Names one message of a row, whoever sends it and however often. */
+export const identityOf = (id: string, at: number): string => `${id}#${at}`;
 export const laneKey = (lane: string, place: string): ItemKey => ({ pk: `${OUTBOX_ITEMS}lane#${lane}`, sk: place });
 
 /** The row that a record of the table's stream is about, if it is about one. */

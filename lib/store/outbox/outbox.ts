@@ -22,6 +22,7 @@ import {
 } from './outbox-row.ts';
 
 export interface RowOptions extends Pick<OutboxRow, 'source' | 'replays'> {
+  id?: string;
   /** The broker to send to, if not the first. */
   site?: string;
   /** The relay leaves the row alone until then. */
@@ -73,9 +74,8 @@ export function createOutbox({ table, bodies, clock }: Pick<Stores, 'table' | 'b
     return { body, writes: [table.remove(cleanup)] };
   }
 
-  const prepare: Outbox['prepare'] = async (messages, { site, notBefore, ...options }) => {
+  const prepare: Outbox['prepare'] = async (messages, { id = randomUUID(), site, notBefore, ...options }) => {
     refuseOversizedRow(messages);
-    const id = randomUUID();
     const stored = await store(id, packMessages(messages));
     // A replay takes the turn of its message, whose row still stands in the lane.
     const lanes = options.replays ? [] : lanesOf(messages);
