@@ -11,3 +11,5 @@ export interface Comparison {
 
 /** The default export of a `*.bench.ts` file. */
 export type Benchmark = () => Promise<Comparison[]>;
+
+export const figure = (value: number): string => value.toLocaleString('en', { maximumSignificantDigits: 3 });

@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { table } from '../../lib/cli/terminal.ts';
-import type { Comparison } from './benchmark.ts';
+import { type Comparison, figure } from './benchmark.ts';
 
 // Usage: npm run bench -- [--json] [NAME…]
 
@@ -42,7 +42,6 @@ for (const name of positionals.length > 0 ? positionals : known) {
 }
 
 const machine = `Node ${process.versions.node}, ${cpus().length} × ${cpus()[0].model}`;
-const figure = (value: number) => value.toLocaleString('en', { maximumSignificantDigits: 3 });
 const rows = results.map(({ work, unit, measured, against, ratio, target, met }) => [
   work,
   `${figure(measured)} ${unit}`,

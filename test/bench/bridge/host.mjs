@@ -1,15 +1,8 @@
-// Runs a bundle's handler, and tells the parent what the process has used whenever it asks.
+// Runs a bundle's handler until its standard input ends or it is told to stop.
 import { pathToFileURL } from 'node:url';
 
-const { handler, count } = await import(pathToFileURL(`${process.argv[2]}/index.mjs`));
-let peakBytes = 0;
-setInterval(() => {
-  peakBytes = Math.max(peakBytes, process.memoryUsage.rss());
-}, 20);
-process.on('disconnect', () => process.exit());
-process.on('message', () => {
-  const { user, system } = process.cpuUsage();
-  process.send({ cpuMicroseconds: user + system, peakBytes, count: count?.() });
-});
-process.send('ready');
+// Node writes a CPU profile only if it exits by itself.
+process.on('SIGTERM', () => process.exit());
+process.stdin.resume().on('end', () => process.exit());
+const { handler } = await import(pathToFileURL(`${process.argv[2]}/index.mjs`));
 await handler({ shard: 0 }, { getRemainingTimeInMillis: () => 900_000 });
