@@ -43,7 +43,7 @@ export async function splashdown(
   const stages = { dev: { brokers: { main }, bridge: { memory } } };
   const files = groups.map((group) => ({
     file: group,
-    consumer: consumer({ group, topic }).on('*', z.unknown(), { key: () => '', handle() {} }),
+    consumer: consumer({ group, topic, start: 'earliest' }).on('*', z.unknown(), { key: () => '', handle() {} }),
   }));
   const topology = deriveTopology(settingsSchema.parse({ name: 'bench', stages }), 'dev', files);
   const { folder } = await bundleService('bridge', topology, { root: here('../../..'), folder: bundleFolder(arena) });

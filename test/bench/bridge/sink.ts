@@ -13,7 +13,10 @@ export interface Sink {
 
 const receipt = (text: string) => `"MessageId":"1","MD5OfMessageBody":"${hash('md5', text)}"`;
 
-/** Answers as SQS and S3 do, 5 ms late, and keeps nothing. An emulator would take the cores from what is measured. */
+/**
+ * Answers as SQS and S3 do, and as an empty DynamoDB table, 5 ms late. It keeps nothing: an emulator would take the
+ * cores from what is measured.
+ */
 export async function startSink(): Promise<Sink> {
   function answerSqs(request: Buffer): string {
     const { Entries, MessageBody } = JSON.parse(request.toString());
