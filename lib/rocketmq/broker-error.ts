@@ -32,12 +32,19 @@ export function hasProblem(error: unknown, ...problems: BrokerProblem[]): error 
 /** The commands that put a broker right. */
 export const mqadmin = {
   findTopic: (topic: string): string => `mqadmin topicRoute -n NAMESRV -t ${quoted(topic)}`,
-  createTopic: (topic: string, type = 'NORMAL'): string =>
-    `mqadmin updateTopic -n NAMESRV -c CLUSTER -t ${quoted(topic)} -a +message.type=${type}`,
+  /** 4.x has no types. */
+  createTopic: (topic: string, type?: string): string =>
+    `mqadmin updateTopic -n NAMESRV -c CLUSTER -t ${quoted(topic)}${type ? ` -a +message.type=${type}` : ''}`,
   allowReading: (topic: string): string => `mqadmin updateTopicPerm -n NAMESRV -c CLUSTER -t ${quoted(topic)} -p 6`,
   createGroup: (group: string, ordered: boolean): string =>
     `mqadmin updateSubGroup -n NAMESRV -c CLUSTER -g ${quoted(group)}${ordered ? ' -o true' : ''}` +
-    (group === DEAD_LETTER_READER.group ? ` -r ${DEAD_LETTER_READER.retries}` : ''),
+    (group.split('%').at(-1) === DEAD_LETTER_READER.group ? ` -r ${DEAD_LETTER_READER.retries}` : ''),
+  /** Without the topic, it fails for a group that only the bridge has consumed. */
+  progress: (group: string, topic: string): string =>
+    `mqadmin consumerProgress -n NAMESRV -g ${quoted(group)} -t ${quoted(topic)}`,
+  /** In epoch milliseconds, since mqadmin reads a date in the zone of the machine that it runs on. */
+  moveGroup: (group: string, topic: string, time: number): string =>
+    `mqadmin resetOffsetByTime -n NAMESRV -g ${quoted(group)} -t ${quoted(topic)} -s ${time}`,
 };
 
 /** One answer cannot show that a topic is missing, and creating one that exists resets its type and its queues. */

@@ -7,6 +7,8 @@ export interface Delivery {
   /** As the broker counts it, from 1. */
   attempt: number;
   handle: string;
+  /** The broker that was asked, whose proxy takes the answer. The message's own place may name another. */
+  via: string;
 }
 
 export interface ReceiveRequest {
@@ -24,11 +26,12 @@ export interface ReceiveRequest {
 /** All that a pump needs of RocketMQ. Failures are thrown as `BrokerError`. */
 export interface Receiver {
   endpoint: string;
+  namespace: string;
   /** The brokers that hold the topic. Each is received from on its own. */
   brokers: string[];
   /** In an ordered group, each queue's messages come in order. */
   receive(request: ReceiveRequest): Promise<Delivery[]>;
-  /** For deliveries of one broker. Gives those that the broker did not take as acknowledged. */
+  /** For deliveries of one receive. Gives those that the broker did not take as acknowledged. */
   acknowledge(deliveries: Delivery[]): Promise<Delivery[]>;
   /** Has the broker deliver it again after the delay. It cannot be acknowledged afterwards. */
   release(delivery: Delivery, delayMs: number): Promise<void>;

@@ -3,6 +3,7 @@ import { InputError } from '../core/errors.ts';
 import { consumerSchema } from './consumer-options.ts';
 import { DRAIN_TIMEOUT, type GroupTopology, groupTopology } from './group-topology.ts';
 import type { MonitoringSettings } from './monitoring-settings.ts';
+import { refuseSharedRetryTopics } from './pop-retries.ts';
 import type { BrokerSettings, Settings, StageSettings } from './settings.ts';
 import { type BusinessTableTopology, businessTables, type StateTableTopology, stateTable } from './table-topology.ts';
 import { validate } from './validation.ts';
@@ -56,6 +57,9 @@ export function deriveTopology(settings: Settings, stageName: string, files: rea
     return groupTopology(file, checked, { prefix, stage, tables });
   });
   refuseSharedGroups(groups);
+  // A group is renamed by draining it beside its successor.
+  const receiving = groups.filter(({ group }) => !stage.draining.includes(group));
+  refuseSharedRetryTopics(receiving, stage.brokers);
   const place = `stages.${stageName}`;
   const groupNames = groups.map(({ group }) => group);
   const created = Object.keys(tables).filter((name) => !tables[name]?.existing);

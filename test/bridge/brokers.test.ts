@@ -7,8 +7,10 @@ import { digestBytes } from '../../lib/core/digest.ts';
 import { consumer } from '../../lib/lambda/consumer/definition.ts';
 import { startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
 import { createMessageStore } from '../../lib/local/broker/message-store.ts';
+import { EVERY_MESSAGE } from '../../lib/topology/subscription.ts';
 import { BOMBS } from '../rocketmq/frames.ts';
 import { journal, points, totalPoints } from '../support/groups.ts';
+import { topologyFor } from '../support/harness.ts';
 import { freePort } from '../support/ports.ts';
 import { newMessage, startRig, textsOf } from './rig.ts';
 
@@ -176,4 +178,51 @@ test('copies from two sites are handled once, and metrics name the site', async 
   await rig.runUntilIdle();
   expect(await totalPoints(rig)).toBe(20);
   expect([rig.metric('Bridged', 'east'), rig.metric('Bridged', 'west')]).toEqual([1, 2]);
+});
+
+test.each([
+  [{ group: 'points_paid', topic: 'v1' }, {}, {}, 'refused'],
+  [{ group: 'points_paid', topic: ['OTHER', 'v1'] }, { nameServers: ['127.0.0.1:1'] }, {}, 'refused'],
+  [{ group: 'points_paid', topic: 'v2' }, {}, {}, 'taken'],
+  [{ group: 'points_paid', topic: 'v1', ordered: true }, {}, {}, 'taken'],
+  [{ group: 'points_paid', topic: 'v1' }, { namespace: 'shop' }, {}, 'taken'],
+  [{ group: 'points_paid', topic: 'v1' }, { endpoints: undefined, nameServers: ['127.0.0.1:1'] }, {}, 'taken'],
+  [{ group: 'points_paid', topic: 'v1' }, {}, { draining: ['points'] }, 'taken'],
+])('beside points on paid_v1, %j at a site with %j and a stage with %j is %s', (other, site, stage, outcome) => {
+  const brokers = { main: { endpoints: ['127.0.0.1:1'], ...site } };
+  const derive = () => topologyFor([points({ topic: 'paid_v1' }), points(other)], { stage: { brokers, ...stage } });
+  if (outcome === 'refused') expect(derive).toThrow("share the broker's retry topic %RETRY%points_paid_v1");
+  else expect(derive().topology.groups).toHaveLength(2);
+});
+
+test.each([undefined, "region = 'east' OR region IS NULL"])(
+  "with the filter %s, a stranger's retries are not bridged",
+  async (filter) => {
+    const rig = await startSites([points({ topic: 'paid_v1', filter })]);
+    rig.publish('theirs', { properties: { ORIGIN_GROUP: 'points_paid' } });
+    rig.publish('another tag', { tag: 'OTHER' });
+    rig.publish('own', { properties: { ORIGIN_GROUP: 'points' } });
+    await rig.serve({ topics: { v1: {} } });
+    rig.bridge();
+    await rig.emptied();
+    expect(textsOf(await rig.takeQueued())).toEqual(['own']);
+  },
+);
+
+test.each([
+  ['old, and not the first', 1, 3_600_000, 1],
+  ['new', 1, 0, 0],
+  ['the first', 0, 3_600_000, 0],
+])('a first dead letter that is %s decides whether the log warns of a skipped start', async (_, offset, age, count) => {
+  const rig = await startSites([points()]);
+  const [group, topic] = ['splashdown-dlq', '%DLQ%points'];
+  await rig.serve({ topics: { [topic]: { queues: 1 } } });
+  for (const body of ['a', 'b', 'c']) rig.store.publish(newMessage(topic, body));
+  const poll = { group, topic, filter: EVERY_MESSAGE, count: offset, invisibleMs: 1, waitMs: 0 };
+  for (const { handle } of await rig.store.receive(poll)) rig.store.acknowledge(group, topic, handle);
+  rig.clock.advanceTo(rig.clock.now() + age);
+  rig.bridge();
+  await waitFor(() => expect(rig.store.backlog(group, topic)).toBe(0));
+  const fix = `mqadmin resetOffsetByTime -n NAMESRV -g ${group} -t ${topic} -s 0`;
+  expect(rig.logs().filter((line) => line.fix)).toMatchObject(Array(count).fill({ fix, atMost: 1 }));
 });

@@ -8,6 +8,7 @@ import type {
 import type { Clock } from '../../core/clock.ts';
 import { InputError } from '../../core/errors.ts';
 import { type Definition, definition, type Service, service } from '../../rocketmq/grpc/protocol.ts';
+import { inNamespace } from '../../rocketmq/namespace.ts';
 import { createHalfMessages } from './half-messages.ts';
 import type { MessageStore } from './message-store.ts';
 import { StatusError } from './status-error.ts';
@@ -23,6 +24,8 @@ export interface ProxyOptions {
   transactionCheckMs?: number;
   /** HOST:PORT to name in routes, as a proxy that knows only its inner address does. */
   advertise?: string;
+  /** Reads each request's namespace, as a hosted service does. An open-source proxy ignores it. */
+  readsNamespaces?: boolean;
 }
 
 export interface BrokerProxy {
@@ -36,6 +39,8 @@ export interface BrokerProxy {
 export function createProxy(store: MessageStore, clock: Clock, options: ProxyOptions): BrokerProxy {
   const clients = new Map<string, { stream: Telemetry; publishes: string[] }>();
   const polls = new Set<AbortController>();
+  const nameOf = (resource: Definition.Resource | undefined, namespace = resource?.getResourceNamespace()): string =>
+    inNamespace((options.readsNamespaces && namespace) || '', resource?.getName() ?? '');
   const halves = createHalfMessages(store, clock, {
     intervalMs: options.transactionCheckMs ?? 30_000,
     ask(message, transactionId) {
@@ -59,9 +64,12 @@ export function createProxy(store: MessageStore, clock: Clock, options: ProxyOpt
       if (!settings) return;
       const reply = new service.TelemetryCommand();
       const status = outcomeOf(() => {
-        const group = settings.getSubscription()?.getGroup()?.getName();
-        reply.setSettings(answerSettings(settings, group === undefined ? undefined : store.group(group)));
-        clients.set(id, { stream, publishes: settings.getPublishing()?.getTopicsList().map(nameOf) ?? [] });
+        // A consumer's settings carry no namespace, but its calls do.
+        const namespace = stream.metadata.get('x-mq-namespace').join();
+        const group = settings.getSubscription()?.getGroup();
+        const topics = settings.getPublishing()?.getTopicsList() ?? [];
+        reply.setSettings(answerSettings(settings, group && store.group(nameOf(group, namespace))));
+        clients.set(id, { stream, publishes: topics.map((topic) => nameOf(topic)) });
       });
       stream.write(reply.setStatus(status));
     });
@@ -115,7 +123,7 @@ export function createProxy(store: MessageStore, clock: Clock, options: ProxyOpt
     }),
     sendMessage: unary(service.SendMessageResponse, (request: Service.SendMessageRequest, response) => {
       for (const wire of request.getMessagesList()) {
-        const message = fromWire(wire);
+        const message = fromWire(wire, nameOf(wire.getTopic()));
         const entry = response.addEntries().setStatus(statusOf()).setMessageId(message.messageId);
         if (wire.getSystemProperties()?.getMessageType() === MessageType.TRANSACTION)
           entry.setTransactionId(halves.begin(message));
@@ -175,5 +183,4 @@ function outcomeOf(work: () => void): Definition.Status {
   }
 }
 
-const nameOf = (resource: Definition.Resource | undefined): string => resource?.getName() ?? '';
 const clientId = (metadata: Metadata): string => String(metadata.get('x-mq-client-id')[0]);

@@ -22,10 +22,10 @@ export function milliseconds(duration: Duration | undefined): number {
   return duration ? duration.getSeconds() * 1_000 + Math.floor(duration.getNanos() / 1e6) : 0;
 }
 
-export function fromWire(message: Definition.Message): NewMessage {
+export function fromWire(message: Definition.Message, topic: string): NewMessage {
   const system = message.getSystemProperties() ?? new definition.SystemProperties();
   return {
-    topic: message.getTopic()?.getName() ?? '',
+    topic,
     tag: system.getTag() ?? '',
     keys: system.getKeysList(),
     properties: Object.fromEntries(message.getUserPropertiesMap().getEntryList()),

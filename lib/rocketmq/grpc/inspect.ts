@@ -1,10 +1,12 @@
-import { type BaseClient, Producer } from 'rocketmq-client-nodejs';
+import type { BaseClient } from 'rocketmq-client-nodejs';
 import type { Connection } from '../connection.ts';
 import type { GroupSubscription } from '../delivery.ts';
 import { definition } from './protocol.ts';
 import { openConsumerSession } from './receiver.ts';
 import { masterQueues } from './route.ts';
-import { openSession, type Session } from './session.ts';
+import { openProducer } from './sender.ts';
+import type { Session } from './session.ts';
+import { findStrangers, type Stranger } from './strangers.ts';
 
 const { MessageType } = definition;
 const TYPES = ['NORMAL', 'FIFO', 'DELAY', 'TRANSACTION'] as const;
@@ -17,22 +19,24 @@ export interface Inspection {
   queues: number;
   /** One for each address in the route, since every broker has its own copy of a group's settings. */
   proxies: { address: string; orderly: boolean; deliveries: number }[];
+  strangers: Stranger[];
 }
 
 export async function inspectAsConsumer(connection: Connection, subscription: GroupSubscription): Promise<Inspection> {
   // The group's own filter, because the broker keeps one for all of a group's members.
-  return inspect(await openConsumerSession(connection, subscription), 'READ');
+  const session = await openConsumerSession(connection, subscription);
+  return inspect(session, 'READ', await findStrangers(connection, subscription, session.findTopic));
 }
 
 export async function inspectAsProducer(connection: Connection, topic: string): Promise<Inspection> {
-  const session = await openSession(connection, {
-    topic,
-    createClient: (options) => new Producer({ ...options, topic }),
-  });
-  return inspect(session, 'WRITE');
+  return inspect(await openProducer(connection, topic), 'WRITE');
 }
 
-async function inspect({ route, linkTo, close }: Session<BaseClient>, need: 'READ' | 'WRITE'): Promise<Inspection> {
+async function inspect(
+  { route, linkTo, close }: Session<BaseClient>,
+  need: 'READ' | 'WRITE',
+  strangers: Stranger[] = [],
+): Promise<Inspection> {
   try {
     const proxies = [...new Set(route.messageQueues.map(linkTo))].map(async (link) => {
       const settings = await link.register();
@@ -48,7 +52,7 @@ async function inspect({ route, linkTo, close }: Session<BaseClient>, need: 'REA
     );
     const accepted = route.messageQueues[0]?.acceptMessageTypesList ?? [];
     const [type = 'UNSPECIFIED', another] = TYPES.filter((name) => accepted.includes(MessageType[name]));
-    return { type: another ? 'MIXED' : type, queues: queues.length, proxies: await Promise.all(proxies) };
+    return { type: another ? 'MIXED' : type, queues: queues.length, proxies: await Promise.all(proxies), strangers };
   } finally {
     await close();
   }

@@ -2,20 +2,27 @@ import { createHash } from 'node:crypto';
 import type { Timestamp } from 'google-protobuf/google/protobuf/timestamp_pb.js';
 import type { BrokerMessage } from '../../core/envelope.ts';
 import { restoreBody } from '../inflate.ts';
+import { outOfNamespace } from '../namespace.ts';
 import { type Definition, definition } from './protocol.ts';
 
 export interface Origin {
   site: string;
+  namespace: string;
   topic: string;
+  /** The one that was asked. A proxy picks another if that one has left its route. */
   broker: string;
 }
 
+/** Five numbers, the broker, and then the queue and offsets. A hosted service may word its handles otherwise. */
+const RECEIPT_HANDLE = /^(?:-?\d+ ){5}(\S+)(?: -?\d+){2,}$/;
+
 /** Never throws over a body: one that cannot be restored is passed on as it came, with the reason. */
-export function readMessage(message: Definition.Message, { site, topic, broker }: Origin): BrokerMessage {
+export function readMessage(message: Definition.Message, { site, namespace, topic, broker }: Origin): BrokerMessage {
   const system = message.getSystemProperties() ?? new definition.SystemProperties();
+  const holder = RECEIPT_HANDLE.exec(system.getReceiptHandle() ?? '')?.[1] ?? broker;
   return {
     site,
-    topic: system.getDeadLetterQueue()?.getTopic() || topic,
+    topic: outOfNamespace(namespace, system.getDeadLetterQueue()?.getTopic() ?? '') || topic,
     tag: system.getTag() ?? '',
     keys: system.getKeysList().filter(Boolean),
     properties: Object.fromEntries(message.getUserPropertiesMap().getEntryList()),
@@ -24,7 +31,7 @@ export function readMessage(message: Definition.Message, { site, topic, broker }
     bornAt: epochMilliseconds(system.getBornTimestamp()) ?? 0,
     storedAt: epochMilliseconds(system.getStoreTimestamp()) ?? 0,
     deliverAt: epochMilliseconds(system.getDeliveryTimestamp()),
-    place: { broker, queue: system.getQueueId(), offset: system.getQueueOffset() ?? 0 },
+    place: { broker: holder, queue: system.getQueueId(), offset: system.getQueueOffset() ?? 0 },
     ...restore(message.getBody_asU8(), system),
   };
 }

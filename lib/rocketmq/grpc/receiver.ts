@@ -1,15 +1,18 @@
 import { FilterExpression, type MessageQueue, SimpleConsumer } from 'rocketmq-client-nodejs';
 import { createDuration } from 'rocketmq-client-nodejs/dist/util/index.js';
-import { BrokerError, mqadmin } from '../broker-error.ts';
+import type { Filter } from '../../topology/subscription.ts';
+import { BrokerError, hasProblem, mqadmin } from '../broker-error.ts';
 import type { Connection } from '../connection.ts';
 import { DEAD_LETTER_READER } from '../dead-letters.ts';
 import type { Delivery, GroupSubscription, ReceiveRequest, Receiver } from '../delivery.ts';
-import { checkStatus, explainTransport } from './explain.ts';
+import { type CallPlace, checkStatus, explainTransport } from './explain.ts';
 import type { Link } from './link.ts';
+import { nameIn, resourceIn } from './naming.ts';
 import { type Definition, definition, type Service, service } from './protocol.ts';
 import { readMessage } from './read-message.ts';
 import { masterQueues } from './route.ts';
-import { openSession, resource, type Session } from './session.ts';
+import { openSession, type Session } from './session.ts';
+import { findStrangers, withoutStrangers } from './strangers.ts';
 
 const { Code, FilterType } = definition;
 
@@ -17,7 +20,7 @@ const { Code, FilterType } = definition;
 const TRANSFER_MS = 10_000;
 const OVERFLOW_DELAY_MS = 1_000;
 
-function expressionOf({ filter }: GroupSubscription): FilterExpression {
+function expressionOf(filter: Filter): FilterExpression {
   return new FilterExpression(filter.expression, filter.type === 'sql' ? FilterType.SQL : FilterType.TAG);
 }
 
@@ -25,25 +28,28 @@ export function openConsumerSession(
   connection: Connection,
   subscription: GroupSubscription,
 ): Promise<Session<SimpleConsumer>> {
-  const { group, ordered, topic } = subscription;
-  const subscriptions = new Map([[topic, expressionOf(subscription)]]);
+  const { group, ordered, topic, filter } = subscription;
   return openSession(connection, {
     topic,
     group: { name: group, ordered },
-    createClient: (options) => new SimpleConsumer({ ...options, consumerGroup: group, subscriptions }),
+    createClient: (options, naming) => {
+      const subscriptions = new Map([[nameIn(naming, topic), expressionOf(filter)]]);
+      return new SimpleConsumer({ ...options, consumerGroup: nameIn(naming, group), subscriptions });
+    },
   });
 }
 
 /** Takes no message until `receive` is called. */
 export async function openReceiver(connection: Connection, subscription: GroupSubscription): Promise<Receiver> {
   const { site, group, topic } = subscription;
-  const expression = expressionOf(subscription);
+  const { namespace } = connection;
   const session = await openConsumerSession(connection, subscription);
+  let filter = withoutStrangers(subscription.filter, await findStrangers(connection, subscription, session.findTopic));
   const queues = masterQueues(session.route, 'READ');
   const queueOf = (broker: string): MessageQueue => queues.get(broker) as MessageQueue;
   const linkTo = (broker: string): Link => session.linkTo(queueOf(broker));
-  const groupName = resource(group, connection.namespace);
-  const topicName = resource(topic, connection.namespace);
+  const groupName = resourceIn(session.naming, group);
+  const topicName = resourceIn(session.naming, topic);
 
   const hide = async (broker: string, messageId: string, handle: string, delayMs: number): Promise<void> => {
     const request = new service.ChangeInvisibleDurationRequest()
@@ -55,21 +61,17 @@ export async function openReceiver(connection: Connection, subscription: GroupSu
     await linkTo(broker).call((stub, ...rest) => stub.changeInvisibleDuration(request, ...rest));
   };
 
-  const receive = async ({
-    broker,
-    count,
-    bytes,
-    invisibleMs,
-    waitMs,
-    signal,
-  }: ReceiveRequest): Promise<Delivery[]> => {
+  const receiveBy = async (
+    by: Filter,
+    { broker, count, bytes, invisibleMs, waitMs, signal }: ReceiveRequest,
+  ): Promise<Delivery[]> => {
     const link = linkTo(broker);
     // Every proxy is asked, because each broker has its own copy of the group's settings.
-    refuseUnfitGroup(await link.register(), subscription, link.place.address);
+    refuseUnfitGroup(await link.register(), subscription, link.place);
     const request = new service.ReceiveMessageRequest()
       .setGroup(groupName)
       .setMessageQueue(queueOf(broker).toProtobuf().setTopic(topicName))
-      .setFilterExpression(expression.toProtobuf())
+      .setFilterExpression(expressionOf(by).toProtobuf())
       .setBatchSize(count)
       .setInvisibleDuration(createDuration(invisibleMs))
       .setLongPollingTimeout(createDuration(waitMs));
@@ -78,9 +80,10 @@ export async function openReceiver(connection: Connection, subscription: GroupSu
     let room = bytes;
     await readStream(link, request, waitMs + TRANSFER_MS, signal, (raw, system) => {
       if (room <= 0) return void overflow.push(system);
-      const message = readMessage(raw, { site, topic, broker });
+      const message = readMessage(raw, { site, namespace, topic, broker });
       room -= message.body.length;
-      deliveries.push({ message, attempt: system.getDeliveryAttempt() ?? 1, handle: system.getReceiptHandle() ?? '' });
+      const handle = system.getReceiptHandle() ?? '';
+      deliveries.push({ message, attempt: system.getDeliveryAttempt() ?? 1, handle, via: broker });
     });
     // If this fails, they come back when their invisibility ends.
     await Promise.allSettled(
@@ -89,13 +92,23 @@ export async function openReceiver(connection: Connection, subscription: GroupSu
     return deliveries;
   };
 
+  const receive = (request: ReceiveRequest): Promise<Delivery[]> => {
+    const by = filter;
+    return receiveBy(by, request).catch((error) => {
+      if (by === subscription.filter || !hasProblem(error, 'filter')) throw error;
+      // A service without SQL92 must not stop a consumer that has asked for none.
+      filter = subscription.filter;
+      return receiveBy(filter, request);
+    });
+  };
+
   const acknowledge = async (deliveries: Delivery[]): Promise<Delivery[]> => {
     const [first] = deliveries;
     if (!first) return [];
     const request = new service.AckMessageRequest().setGroup(groupName).setTopic(topicName);
     for (const { message, handle } of deliveries)
       request.addEntries().setMessageId(message.messageId).setReceiptHandle(handle);
-    const response = await linkTo(first.message.place.broker).call<Service.AckMessageResponse>((stub, ...rest) =>
+    const response = await linkTo(first.via).call<Service.AckMessageResponse>((stub, ...rest) =>
       stub.ackMessage(request, ...rest),
     );
     if (response.getStatus()?.getCode() === Code.OK) return [];
@@ -105,7 +118,7 @@ export async function openReceiver(connection: Connection, subscription: GroupSu
   };
 
   try {
-    refuseUnfitGroup(session.settings, subscription, session.endpoint);
+    refuseUnfitGroup(session.settings, subscription, session.place);
     if (queues.size === 0)
       throw new BrokerError('failed', `The topic ${topic} at ${session.endpoint} has no readable queue.`);
   } catch (error) {
@@ -114,16 +127,22 @@ export async function openReceiver(connection: Connection, subscription: GroupSu
   }
   return {
     endpoint: session.endpoint,
+    namespace,
     brokers: [...queues.keys()],
     receive,
     acknowledge,
-    release: ({ message, handle }, delayMs) => hide(message.place.broker, message.messageId, handle, delayMs),
+    release: ({ message, handle, via }, delayMs) => hide(via, message.messageId, handle, delayMs),
     close: session.close,
   };
 }
 
-function refuseUnfitGroup(settings: Definition.Settings, { group, ordered }: GroupSubscription, address: string): void {
-  const fix = mqadmin.createGroup(group, ordered);
+function refuseUnfitGroup(
+  settings: Definition.Settings,
+  { group, ordered }: GroupSubscription,
+  place: CallPlace,
+): void {
+  const { address } = place;
+  const fix = mqadmin.createGroup(place.group?.name ?? group, ordered);
   if (ordered && !settings.getSubscription()?.getFifo()) {
     throw new BrokerError(
       'not-orderly',

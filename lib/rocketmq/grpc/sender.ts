@@ -7,6 +7,7 @@ import type { Connection } from '../connection.ts';
 import type { OnBroker, Sender } from '../sending.ts';
 import { checkStatus } from './explain.ts';
 import type { Link, LinkOptions } from './link.ts';
+import { nameIn } from './naming.ts';
 import { type Definition, type Service, service } from './protocol.ts';
 import { masterQueues } from './route.ts';
 import { openSession, type Session } from './session.ts';
@@ -37,9 +38,11 @@ export async function openProducer(
   topic: string,
   onCommand?: LinkOptions['onCommand'],
 ): Promise<ProducerSession> {
-  const createClient = (options: ConstructorParameters<typeof Producer>[0]): Producer =>
-    new Producer({ ...options, topic });
-  const session = await openSession(connection, { topic, createClient, onCommand });
+  const session = await openSession(connection, {
+    topic,
+    onCommand,
+    createClient: (options, naming) => new Producer({ ...options, topic: nameIn(naming, topic) }),
+  });
   const queues = [...masterQueues(session.route, 'WRITE').values()];
 
   // The client's own balancer takes queue 0 for the master, so it sends to replicas, and can find no queue at all.
@@ -54,7 +57,7 @@ export async function openProducer(
   const encode = (message: MessageToSend, queue: MessageQueue, transactional: boolean): Definition.Message => {
     const { tag, key = [], body, properties = {}, messageGroup, deliverAt } = message;
     const fields = {
-      topic,
+      topic: nameIn(session.naming, topic),
       tag,
       keys: [key].flat(),
       body: Buffer.from(body.buffer, body.byteOffset, body.length),
@@ -66,7 +69,7 @@ export async function openProducer(
       // Set here, because the client's own lookup can finish at any time after it loads.
       MessageIdFactory.MAC = RANDOM_MAC;
       return new PublishingMessage(fields, session.client.publishingSettings, transactional).toProtobuf(
-        connection.namespace,
+        session.naming.namespace,
         queue,
       );
     } catch (error) {

@@ -3,14 +3,18 @@ import { BrokerError, hasProblem } from '../broker-error.ts';
 import type { BrokerSecrets, Connection } from '../connection.ts';
 import type { CallPlace } from './explain.ts';
 import { type Link, type LinkOptions, openLink } from './link.ts';
+import { chooseNaming, type Naming, NO_NAMESPACE, nameIn, resourceIn } from './naming.ts';
 import { type Definition, definition, type Service, service } from './protocol.ts';
 
 const HEARTBEAT_MS = 10_000;
 const FAREWELL_TIMEOUT_MS = 1_000;
 const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
 
-export interface SessionOptions<Client extends BaseClient> extends Pick<CallPlace, 'topic' | 'group'> {
-  createClient(options: BaseClientOptions): Client;
+type Names = Pick<CallPlace, 'topic' | 'group'>;
+
+/** The names are those of the settings, without the namespace. */
+export interface SessionOptions<Client extends BaseClient> extends Names {
+  createClient(options: BaseClientOptions, naming: Naming): Client;
   onCommand?: LinkOptions['onCommand'];
 }
 
@@ -24,10 +28,15 @@ export interface Session<Client extends BaseClient> {
   client: Client;
   /** The first of the connection's endpoints that worked. */
   endpoint: string;
+  /** That of the endpoint, with the names as the broker has them. */
+  place: CallPlace;
+  naming: Naming;
   route: TopicRouteData;
   /** The proxy's answer to the client's settings. */
   settings: Definition.Settings;
   linkTo(queue: MessageQueue): Link;
+  /** Throws unless this other topic has a route. */
+  findTopic(topic: string): Promise<unknown>;
   /** Never fails. */
   close(): Promise<void>;
 }
@@ -60,17 +69,20 @@ export async function openSession<Client extends BaseClient>(
 
 async function openAt<Client extends BaseClient>(
   endpoint: string,
-  { tls, namespace }: Connection,
-  { credentials, ca }: BrokerSecrets,
-  { topic, group, createClient, onCommand }: SessionOptions<Client>,
+  connection: Connection,
+  secrets: BrokerSecrets,
+  options: SessionOptions<Client>,
 ): Promise<Session<Client>> {
-  const client = createClient({ endpoints: endpoint, namespace, sessionCredentials: credentials, logger: SILENT });
+  const { credentials, ca } = secrets;
+  const { topic, group, createClient, onCommand } = options;
+  const naming = await namingAt(endpoint, connection, secrets, options);
+  const place = { endpoint, address: endpoint, tls: connection.tls, ...namesIn(naming, options) };
+  const client = createClient(clientOptions(endpoint, naming, credentials), naming);
   client.getRpcClientManager().close();
 
   const links = new Map<string, Link>();
   const linkAt = (address: string): Link => {
-    const link =
-      links.get(address) ?? openLink({ place: { endpoint, address, tls, topic, group }, ca, client, onCommand });
+    const link = links.get(address) ?? openLink({ place: { ...place, address }, ca, client, onCommand });
     links.set(address, link);
     return link;
   };
@@ -84,13 +96,13 @@ async function openAt<Client extends BaseClient>(
   };
 
   try {
-    const route = await queryRoute(linkAt(endpoint), client, namespace);
+    const route = await queryRoute(linkAt(endpoint), client, naming, topic);
     const proxies = [...new Set(route.messageQueues.map(linkTo))];
     // One is enough: a broker that is down must not hold up the others.
     const settings = await Promise.any(proxies.map((link) => link.register())).catch(({ errors }: AggregateError) => {
       throw errors[0] ?? new BrokerError('failed', `The broker at ${endpoint} has no queue for the topic ${topic}.`);
     });
-    const groupName = group && resource(group.name, namespace);
+    const groupName = group && resourceIn(naming, group.name);
     const clientType = group ? definition.ClientType.SIMPLE_CONSUMER : definition.ClientType.PRODUCER;
     const heartbeat = new service.HeartbeatRequest().setGroup(groupName).setClientType(clientType);
     const farewell = new service.NotifyClientTerminationRequest().setGroup(groupName);
@@ -98,9 +110,12 @@ async function openAt<Client extends BaseClient>(
     return {
       client,
       endpoint,
+      place,
+      naming,
       route,
       settings,
       linkTo,
+      findTopic: (other) => queryRoute(linkAt(endpoint), client, naming, other),
       async close() {
         clearInterval(timer);
         await Promise.allSettled(
@@ -117,15 +132,49 @@ async function openAt<Client extends BaseClient>(
   }
 }
 
-export function resource(name: string, namespace: string): Definition.Resource {
-  return new definition.Resource().setName(name).setResourceNamespace(namespace);
+/** The client of a session is made for one naming, so this asks with a client and a link of its own. */
+async function namingAt(
+  endpoint: string,
+  { tls, namespace }: Connection,
+  { credentials, ca }: BrokerSecrets,
+  { topic, group, createClient }: SessionOptions<BaseClient>,
+): Promise<Naming> {
+  if (!namespace) return NO_NAMESPACE;
+  const client = createClient(clientOptions(endpoint, NO_NAMESPACE, credentials), NO_NAMESPACE);
+  client.getRpcClientManager().close();
+  const place = { endpoint, address: endpoint, tls, topic, group };
+  const link = openLink({ place, ca, client });
+  try {
+    return await chooseNaming(namespace, topic, (naming) => {
+      // The link words its errors from this.
+      Object.assign(place, namesIn(naming, { topic, group }));
+      return queryRoute(link, client, naming, topic);
+    });
+  } finally {
+    link.close();
+  }
 }
 
-async function queryRoute(link: Link, client: BaseClient, namespace: string): Promise<TopicRouteData> {
+function clientOptions(
+  endpoints: string,
+  { namespace }: Naming,
+  sessionCredentials: BrokerSecrets['credentials'],
+): BaseClientOptions {
+  return { endpoints, namespace, sessionCredentials, logger: SILENT };
+}
+
+function namesIn(naming: Naming, { topic, group }: Names): Names {
+  return { topic: nameIn(naming, topic), group: group && { ...group, name: nameIn(naming, group.name) } };
+}
+
+async function queryRoute(link: Link, client: BaseClient, naming: Naming, topic: string): Promise<TopicRouteData> {
   const request = new service.QueryRouteRequest()
-    .setTopic(resource(link.place.topic, namespace))
+    .setTopic(resourceIn(naming, topic))
     .setEndpoints(client.getEndpoints().toProtobuf());
-  const response = await link.call<Service.QueryRouteResponse>((stub, ...rest) => stub.queryRoute(request, ...rest));
+  const response = await link.call<Service.QueryRouteResponse>((stub, metadata, ...rest) => {
+    if (naming.namespace) metadata.set('x-mq-namespace', naming.namespace);
+    return stub.queryRoute(request, metadata, ...rest);
+  });
   return new TopicRouteData(response.getMessageQueuesList());
 }
 

@@ -2,9 +2,9 @@ import type { HalfMessage } from '../../core/outgoing-message.ts';
 import type { Connection } from '../connection.ts';
 import type { HalfSender } from '../sending.ts';
 import type { Link } from './link.ts';
+import { resourceIn } from './naming.ts';
 import { definition, service } from './protocol.ts';
-import { openProducer } from './sender.ts';
-import { resource } from './session.ts';
+import { openProducer, type ProducerSession } from './sender.ts';
 
 const { TransactionResolution, TransactionSource } = definition;
 
@@ -18,7 +18,7 @@ export async function openHalfSender(
     (link: Link, messageId: string, transactionId: string, source: number): HalfMessage['end'] =>
     async (outcome) => {
       const request = new service.EndTransactionRequest()
-        .setTopic(resource(topic, connection.namespace))
+        .setTopic(resourceIn((await opening).naming, topic))
         .setMessageId(messageId)
         .setTransactionId(transactionId)
         .setSource(source)
@@ -26,7 +26,8 @@ export async function openHalfSender(
       await link.call((stub, ...rest) => stub.endTransaction(request, ...rest));
     };
 
-  const { send, close } = await openProducer(connection, topic, (command, link) => {
+  // A check-back can come before this resolves.
+  const opening: Promise<ProducerSession> = openProducer(connection, topic, (command, link) => {
     const check = command.getRecoverOrphanedTransactionCommand();
     const message = check?.getMessage();
     if (!check || !message) return;
@@ -37,6 +38,7 @@ export async function openHalfSender(
       end: ending(link, messageId, check.getTransactionId(), TransactionSource.SOURCE_SERVER_CHECK),
     });
   });
+  const { send, close } = await opening;
 
   return {
     close,

@@ -3,6 +3,7 @@ import { backoffMs } from '../backoff.ts';
 import type { Reservation } from '../byte-budget.ts';
 import { BATCH_BYTES, BATCH_COUNT, WAIT_MS } from '../pump-run.ts';
 import { type Forwarding, forward } from './forward.ts';
+import { watchForSkippedStart } from './skipped-start.ts';
 
 /** Also how long an ordered queue stands still after a crash. */
 const INVISIBLE_MS = 30_000;
@@ -18,6 +19,7 @@ export async function keepReceiving(receiver: Receiver, broker: string, loop: Re
   const { pump, valve, budget, report, clock, stop } = loop;
   const atOnce = Math.ceil(pump.receives / receiver.brokers.length);
   const inFlight = new Set<Promise<void>>();
+  const watch = watchForSkippedStart(receiver, loop);
   let onEnd = (): void => {};
   let bodyBytes = 0;
   let failures = 0;
@@ -33,6 +35,7 @@ export async function keepReceiving(receiver: Receiver, broker: string, loop: Re
       failures = 0;
       loop.onReceive('answered');
       report.received(deliveries.length);
+      watch(deliveries);
       if (deliveries.length > 0) await forward(deliveries, receiver, loop);
     } catch (error) {
       // Receives in flight fail together, and the first stops the rest.
