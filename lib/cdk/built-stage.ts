@@ -38,15 +38,16 @@ export async function buildStage(options: BuildOptions = {}): Promise<BuiltStage
   // A digest, since two groups may differ in case alone, and some file systems do not.
   const withBundle = (group: GroupTopology): Promise<BuiltStage['groups'][number]> =>
     few(async () => ({ group, bundle: await bundleGroup(group, at(digest(group.group))) }));
-  const [bridge, drain, supervisor, relay, notifier, groups] = await Promise.all([
+  const [bridge, drain, supervisor, relay, notifier, start, groups] = await Promise.all([
     service('bridge'),
     service('drain'),
     service('supervisor'),
     service('relay'),
     service('notifier'),
+    service('start'),
     Promise.all(topology.groups.map(withBundle)),
   ]);
-  return { topology, settings, services: { bridge, drain, supervisor, relay, notifier }, groups };
+  return { topology, settings, services: { bridge, drain, supervisor, relay, notifier, start }, groups };
 }
 
 /** What a local run has no need to refuse. */

@@ -15,6 +15,7 @@ import { Monitoring } from './monitoring/monitoring.ts';
 import { Network } from './network.ts';
 import { addServices } from './services.ts';
 import { stageFunction } from './stage-function.ts';
+import { addStartTimes } from './start-times.ts';
 import { Storage } from './storage.ts';
 
 /** All of one stage. `SplashdownStack` holds one, and so can a stack of your own. */
@@ -42,6 +43,7 @@ export class Splashdown extends Construct {
     );
     const services = addServices(this, stage, context, [...this.#groups.values()]);
     ({ bridge: this.bridge, relay: this.relay, drain: this.drain, supervisor: this.supervisor } = services);
+    this.bridge.node.findChild('Resource').node.addDependency(addStartTimes(this, stage, context));
 
     const createNotifier = (grants: Grant[]): IFunction =>
       stageFunction(this, 'Notifier', context, {

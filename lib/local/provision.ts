@@ -11,9 +11,13 @@ import { CreateQueueCommand, GetQueueAttributesCommand, type SQSClient } from '@
 import pLimit from 'p-limit';
 import type { AwsClientConfig, Resources } from '../aws/platform.ts';
 import { createSqsClient } from '../aws/sqs-client.ts';
+import { systemClock } from '../core/clock.ts';
 import { InputError } from '../core/errors.ts';
+import { deployedReadings } from '../lambda/bridge/start/deploy-times.ts';
 import { toBusinessAttributes } from '../store/business-values.ts';
 import type { Attributes } from '../store/marshalling.ts';
+import { EARLIEST, storeDeployTime } from '../store/start-times.ts';
+import { openStateTable } from '../store/state-table.ts';
 import { isRejection } from '../store/writer.ts';
 import type { GroupTopology, QueueTopology } from '../topology/group-topology.ts';
 import type { IndexTopology, KeySchema, TableTopology } from '../topology/table-topology.ts';
@@ -37,7 +41,17 @@ export async function provision(topology: Topology, aws: AwsClientConfigs, rows:
     createTables(new DynamoDBClient(aws.dynamodb), topology, rows),
     aws.s3 && createBucket(aws.s3, bodyBucket),
   ]);
-  return { stateTable: topology.stateTable.name, bodyBucket, queueUrlPrefix };
+  const resources = { stateTable: topology.stateTable.name, bodyBucket, queueUrlPrefix };
+  await storeStarts(topology, aws.dynamodb, resources);
+  return resources;
+}
+
+/** No deploy adds a local group, so it starts at the earliest message. Only a site with name servers asks. */
+async function storeStarts(topology: Topology, aws: AwsClientConfig, resources: Resources): Promise<void> {
+  const readings = deployedReadings(topology).filter(({ site }) => topology.brokers[site]?.nameServers);
+  if (readings.length === 0) return;
+  const table = openStateTable({ aws, clock: systemClock, resources });
+  await Promise.all(readings.map((reading) => storeDeployTime(table, reading, EARLIEST)));
 }
 
 async function createBucket(aws: AwsClientConfig, Bucket: string): Promise<void> {

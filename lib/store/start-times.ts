@@ -41,3 +41,23 @@ export async function deployTimeOf(table: Pick<StateTable, 'get'>, reading: Read
 export async function storeDeployTime(table: StateTable, reading: Reading, at: number): Promise<void> {
   await table.write([table.swap(undefined, stamp<StartItem>({ ...keyOf(reading), at }))]);
 }
+
+/** Stands for every broker of a site. */
+const EVERY_BROKER = '*';
+
+function begunKey(reading: Reading, broker: string): ItemKey {
+  const { pk, sk } = keyOf(reading);
+  return { pk, sk: `${sk}#${broker}` };
+}
+
+/** Whether a broker is known to have the group's offsets in the topic. */
+export async function hasBegun(table: StateTable, reading: Reading, broker: string): Promise<boolean> {
+  const notes = await Promise.all([broker, EVERY_BROKER].map((each) => table.get(begunKey(reading, each))));
+  return notes.some(Boolean);
+}
+
+/** It reads first, since nearly every call finds the note there, and a read costs a fifth of a write. */
+export async function noteBegun(table: StateTable, reading: Reading, broker: string = EVERY_BROKER): Promise<void> {
+  const key = begunKey(reading, broker);
+  if (!(await table.get(key))) await table.write([table.put(stamp<Item>(key))]);
+}

@@ -72,7 +72,7 @@ describe('every stage', () => {
 
   test('runs each function on Node 24 and arm64, under a role of its own, with a log that expires', () => {
     const functions = production.all('AWS::Lambda::Function').map(({ Properties }) => Properties);
-    expect(new Set(functions.map(({ Role }) => JSON.stringify(Role))).size).toBe(6);
+    expect(new Set(functions.map(({ Role }) => JSON.stringify(Role))).size).toBe(7);
     for (const fn of functions) {
       expect(fn).toMatchObject({ Runtime: 'nodejs24.x', Architectures: ['arm64'] });
       expect(fn.ReservedConcurrentExecutions).toBeUndefined();
@@ -140,6 +140,27 @@ describe('every stage', () => {
   });
 });
 
+describe('the start times', () => {
+  const [resource] = production.all('Custom::SplashdownStartTimes');
+
+  test('are stored before the bridge is created or updated, and the template holds none', () => {
+    expect(production.fn('bridge').DependsOn).toContain(resource.id);
+    expect(production.flatten(resource.Properties.ServiceToken)).toBe('shop-live-start');
+    expect(JSON.parse(resource.Properties.Readings)).toEqual(
+      ['journal', 'points'].map((group) => ({ group, site: 'main', topic: 'ORDERS', grpcAlone: true })),
+    );
+  });
+
+  test('are all that their function may write', () => {
+    expect(production.policy('start')).toEqual([
+      'logs:CreateLogStream logs:PutLogEvents on /aws/lambda/shop-live-start',
+      'dynamodb:GetItem dynamodb:PutItem on shop-live-state if dynamodb:LeadingKeys @bridge#start#*',
+      'cloudformation:DescribeStacks on <AWS::StackId>',
+      'cloudformation:ListExports on *',
+    ]);
+  });
+});
+
 describe('data', () => {
   test('is retained and protected in production', () => {
     for (const { id, DeletionPolicy, UpdateReplacePolicy } of STATEFUL.flatMap(production.all)) {
@@ -185,6 +206,7 @@ describe('data', () => {
       'SplashdownSupervisorLogs8ED820F5',
       'SplashdownRelayLogsDBBD4205',
       'SplashdownBridgeLogsDE96E3F3',
+      'SplashdownStartLogs71AB28D1',
     ]);
   });
 });
@@ -240,7 +262,7 @@ test('thirty groups, some with the oddest legal names, fit one stack under legal
   const queues = stage.all('AWS::SQS::Queue').map(({ Properties }) => Properties.QueueName);
   const functions = stage.all('AWS::Lambda::Function').flatMap(({ Properties }) => Properties.FunctionName ?? []);
   expect(new Set(queues.filter((name) => /^(?=.{1,80}$)[\w-]+(\.fifo)?$/.test(name))).size).toBe(60);
-  expect(new Set(functions.filter((name) => /^[\w-]{1,64}$/.test(name))).size).toBe(34);
+  expect(new Set(functions.filter((name) => /^[\w-]{1,64}$/.test(name))).size).toBe(35);
   // CloudFormation's limits are 500 and 1 MB. The rest is for what a team adds.
   expect(Object.keys(stage.json.Resources).length).toBeLessThan(400);
   expect(JSON.stringify(stage.json, null, 1).length).toBeLessThan(800_000);

@@ -40,7 +40,7 @@ export function builtStage(groups: GroupInput[], stage: StageInput = {}): BuiltS
   return {
     topology,
     settings: settings.stages.live,
-    services: { bridge: bundle, drain: bundle, supervisor: bundle, relay: bundle, notifier: bundle },
+    services: { bridge: bundle, drain: bundle, supervisor: bundle, relay: bundle, notifier: bundle, start: bundle },
     groups: topology.groups.map((group) => ({ group, bundle })),
   };
 }

@@ -3,10 +3,14 @@ import type { Platform } from '../../aws/platform.ts';
 import { type Cluster, openCluster } from '../../rocketmq/classic/cluster.ts';
 import { queueReader } from '../../rocketmq/classic/reader.ts';
 import { type Connection, connectionTo } from '../../rocketmq/connection.ts';
+import { DEAD_LETTER_READER, deadLetterTopic } from '../../rocketmq/dead-letters.ts';
 import type { GroupSubscription, OpenReceiver } from '../../rocketmq/delivery.ts';
 import type { QueueReader } from '../../rocketmq/queue-reader.ts';
+import type { StateTable } from '../../store/state-table.ts';
 import type { BrokerSettings } from '../../topology/settings.ts';
 import type { Topology } from '../../topology/topology.ts';
+import { startBeforeReceiving } from './start/start-before-receiving.ts';
+import { startTimes } from './start/start-time.ts';
 
 /** One run's ways into RocketMQ. */
 export interface Sources {
@@ -19,9 +23,29 @@ export interface Sources {
   close(): void;
 }
 
-export function openSources({ brokers }: Topology, { readSecret }: Platform, log: Log): Sources {
+export function openSources(topology: Topology, platform: Platform, log: Log): Sources {
+  const { brokers, groups } = topology;
+  const { readSecret, clock } = platform;
   const connectionAt = (site: string): Connection => connectionTo(brokers[site] as BrokerSettings, readSecret);
   const clusters = new Map<string, Cluster>();
+  let opened: Promise<StateTable> | undefined;
+  // Loaded only where it is needed, since it brings the DynamoDB client.
+  const table = (): Promise<StateTable> =>
+    (opened ??= import('../../store/state-table.ts').then(({ openStateTable }) => openStateTable(platform)));
+  const startTime = startTimes(topology, table);
+
+  function readerFor(source: GroupSubscription): QueueReader {
+    const cluster = clusters.get(source.site) ?? openCluster(connectionAt(source.site));
+    clusters.set(source.site, cluster);
+    return queueReader(cluster, source);
+  }
+
+  /** The stage's groups never receive their own dead letters, and the group that does receives nothing else. */
+  function onlookerFor(source: GroupSubscription): QueueReader {
+    const owner = groups.find(({ group }) => group !== source.group && deadLetterTopic(group) === source.topic);
+    return readerFor({ ...source, group: (owner ?? DEAD_LETTER_READER).group });
+  }
+
   return {
     async openReceiver(source) {
       const { group, site, topic } = source;
@@ -31,14 +55,19 @@ export function openSources({ brokers }: Topology, { readSecret }: Platform, log
       const [nearest] = connection.endpoints;
       if (receiver.endpoint !== nearest)
         log.warn('The bridge failed over', { group, site, topic, from: nearest, to: receiver.endpoint });
-      return receiver;
+      if (connection.nameServers.length === 0) return receiver;
+      const readers = { reader: readerFor(source), onlooker: onlookerFor(source) };
+      return startBeforeReceiving(receiver, {
+        source,
+        ...readers,
+        startTime: () => startTime(source),
+        table,
+        clock,
+        log,
+      });
     },
-    readerFor(source) {
-      const cluster = clusters.get(source.site) ?? openCluster(connectionAt(source.site));
-      clusters.set(source.site, cluster);
-      return queueReader(cluster, source);
-    },
-    startTime: async () => 0,
+    readerFor,
+    startTime,
     close() {
       for (const cluster of clusters.values()) cluster.close();
     },
