@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import org.apache.rocketmq.acl.common.AclClientRPCHook;
 import org.apache.rocketmq.acl.common.SessionCredentials;
+import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.client.producer.SendResult;
@@ -114,6 +115,7 @@ public class ClassicProducer {
         producer.setSendMsgTimeout(15_000);
         producer.start();
         try {
+            awaitRoute(producer);
             List<Message> batch = new ArrayList<>();
             for (int i = 0; i < total; i++) {
                 Draft draft = drafts.get(i % drafts.size());
@@ -138,6 +140,18 @@ public class ClassicProducer {
             producer.shutdown();
         }
         System.out.println("DONE " + total);
+    }
+
+    /** A client whose first look-up times out, as it can on a busy machine, assumes a default topic's queues. */
+    private void awaitRoute(DefaultMQProducer producer) {
+        for (int tries = 0; tries < 5; tries++) {
+            try {
+                producer.fetchPublishMessageQueues(options.get("--topic"));
+                return;
+            } catch (MQClientException noRoute) {
+                // If the topic does not exist, the send creates it or says so.
+            }
+        }
     }
 
     private SendResult sendOne(DefaultMQProducer producer, String mode, Message message, String shard) throws Exception {

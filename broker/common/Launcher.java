@@ -123,6 +123,9 @@ abstract class Launcher {
         settings.put("maxIndexNum", "400000");
         // Off in a stock broker: SQL92 filters.
         settings.put("enablePropertyFilter", "true");
+        // A stock broker refuses a send that has waited for 200 ms, which is common on a busy machine.
+        settings.put("waitTimeMillsInSendQueue", "30000");
+        settings.put("osPageCacheBusyTimeOutMills", "30000");
         if (options.fast) {
             settings.put("transactionTimeOut", "1000");
             settings.put("transactionCheckInterval", "2000");
