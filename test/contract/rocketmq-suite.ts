@@ -8,29 +8,7 @@ import { definition, service } from '../../lib/rocketmq/grpc/protocol.ts';
 import { openReceiver } from '../../lib/rocketmq/grpc/receiver.ts';
 import { openProducer, openSender } from '../../lib/rocketmq/grpc/sender.ts';
 import { resource } from '../../lib/rocketmq/grpc/session.ts';
-
-/** Which of FILTERED's messages each SQL92 filter selects. */
-const SQL = {
-  "region = 'eu'": 'a',
-  "region <> 'eu'": 'b',
-  "NOT (region = 'eu')": 'b',
-  'region IS NULL': 'cd',
-  "region in ('eu', 'it''s')": 'ab',
-  "region NOT IN ('eu')": 'b',
-  'cents > 9': 'ab',
-  'cents BETWEEN 5 AND 10': 'ac',
-  'cents NOT BETWEEN 5 AND 10': 'b',
-  'cents = 10 OR vip = TRUE': 'ab',
-  "cents >= 5 AND region STARTSWITH 'e'": 'a',
-  "region CONTAINS 't' OR region ENDSWITH 'u'": 'ab',
-  "(TAGS IS NOT NULL AND TAGS IN ('PAID', 'SHIPPED')) AND (cents < 100)": 'a',
-};
-const FILTERED = {
-  a: { tag: 'PAID', properties: { region: 'eu', cents: '10' } },
-  b: { tag: 'PAID', properties: { region: "it's", cents: '200', vip: 'true' } },
-  c: { tag: 'CREATED', properties: { cents: '5' } },
-  d: { properties: { cents: 'many' } },
-};
+import { FILTERED, SQL } from './filters.ts';
 
 const plain = ['fields', 'bodies', 'filtered', 'hidden', 'released', 'overflow', 'poison', 'refusing', 'stock'];
 const LAYOUT: BrokerLayout = {

@@ -17,7 +17,7 @@ export interface Subject {
 /** 4.x reports a refusal by its ACL as an error of its own. 5.x uses a code that also means "switched off". */
 export function isRefusedByAcl({ code, remark }: Frame): boolean {
   if (code === ANSWER.systemError) return remark.includes('AclException');
-  return code === ANSWER.noPermission && !/forbidden|subscription group no permission/.test(remark);
+  return code === ANSWER.noPermission && !/ is forbidden|subscription group no permission/.test(remark);
 }
 
 export function explainAnswer(answer: Frame, { role, address }: Server, { topic, group }: Subject): BrokerError {

@@ -1,0 +1,90 @@
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { openCluster } from '../../lib/rocketmq/classic/cluster.ts';
+import { queueReader } from '../../lib/rocketmq/classic/reader.ts';
+import { connectionTo } from '../../lib/rocketmq/connection.ts';
+import { positionIn } from '../../lib/rocketmq/positions.ts';
+import { EVERY_MESSAGE } from '../../lib/topology/subscription.ts';
+import { type RealBroker, type RocketMqVersion, startRealBroker } from '../support/real-broker.ts';
+import { startRealBridge } from './classic-bridge.ts';
+
+const ALLOWED = ['Topic:shop%T', 'Group:shop%g', 'Topic:other', 'Group:g'];
+
+/** TLS, ACL, a namespace and two name servers, with a user who is no administrator. */
+export function describeClassicAccess(version: RocketMqVersion) {
+  describe(`access to ${version}`, { timeout: 180_000 }, () => {
+    let broker: RealBroker;
+    beforeAll(async () => {
+      broker = await startRealBroker({
+        version,
+        nameServers: 2,
+        tls: true,
+        topics: { 'shop%T': { queues: 1 }, T: { queues: 1 }, other: { queues: 1 } },
+        groups: { 'shop%g': {}, g: {}, forbidden: {} },
+        users: { splashdown: { password: 'current', allow: ALLOWED } },
+      });
+    });
+    afterAll(() => broker?.stop());
+
+    const site = (settings = {}) => ({
+      nameServers: broker.nameServers,
+      tls: true,
+      credentialsSecret: 'user',
+      caSecret: 'ca',
+      namespace: '',
+      ...settings,
+    });
+    /** The cache holds one password, and a fresh read gives the other. */
+    const secrets =
+      (cached: string, current = cached) =>
+      async (id, { fresh }) =>
+        id === 'ca' ? broker.ca : JSON.stringify({ accessKey: 'splashdown', secretKey: fresh ? current : cached });
+
+    async function position({ group = 'g', topic = 'other', password = 'current', ...settings } = {}) {
+      const cluster = openCluster(connectionTo(site(settings), secrets(password)));
+      onTestFinished(cluster.close);
+      const reader = queueReader(cluster, { site: 'main', group, topic, filter: EVERY_MESSAGE });
+      const [{ name, master }] = await reader.route();
+      return positionIn(reader.at(name, master), 0, async () => Date.now(), Date.now());
+    }
+
+    test('Sub is enough to find a start, with TLS or without', async () => {
+      await broker.produce('other', [{ body: 'old' }]);
+      expect([await position(), await position({ tls: false })]).toMatchObject([{ offset: 1 }, { offset: 1 }]);
+    });
+
+    test.each([
+      ['a wrong password', { password: 'mistaken' }],
+      ['no credentials', { credentialsSecret: undefined }],
+      ['a forbidden topic', { topic: 'T' }],
+      ['a forbidden group', { group: 'forbidden' }],
+    ])('%s is named as such', async (_, given) => {
+      const message = expect.stringContaining('refused the credentials');
+      await expect(position(given)).rejects.toMatchObject({ problem: 'credentials', message });
+    });
+
+    test('a certificate from an unknown CA is refused', async () => {
+      const message = expect.stringContaining('caSecret');
+      await expect(position({ caSecret: undefined })).rejects.toMatchObject({ problem: 'tls', message });
+    });
+
+    test('the bridge reads its namespace with a rotated password, and finds new queues at the second name server', async () => {
+      await broker.produce('T', [{ body: 'outside the namespace' }]);
+      await broker.produce('shop%T', [{ body: 'a' }]);
+      const bridge = await startRealBridge(
+        { group: 'g', topic: 'T' },
+        site({ namespace: 'shop' }),
+        secrets('expired', 'current'),
+      );
+      await bridge.expectQueued(['a']);
+
+      await broker.command('topic shop%T queues=4');
+      await broker.produce(
+        'shop%T',
+        ['b', 'c', 'd', 'e'].map((body) => ({ body })),
+      );
+      await broker.command('stop name-server-1');
+      await bridge.expectQueued(['b', 'c', 'd', 'e']);
+      expect(bridge.errors()).toEqual([]);
+    });
+  });
+}
