@@ -45,6 +45,31 @@ groups:
           command: splashdown doctor
           runbook: docs/monitoring.md#bridgefailing
 
+      - alert: SplashdownBrokerLag
+        expr: splashdown_broker_lag_seconds > 6 * 3600
+        labels: { severity: critical }
+        annotations:
+          summary: "Messages of {{ $labels.group }} have waited on the broker for over 6 hours"
+          command: splashdown status '{{ $labels.group }}'
+          runbook: docs/monitoring.md#brokerlag
+
+      - alert: SplashdownBrokerLagUnknown
+        expr: splashdown_broker_lag_failing == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The lag of {{ $labels.group }} on the broker is not known"
+          command: splashdown status '{{ $labels.group }}'
+          runbook: docs/monitoring.md#brokerlagunknown
+
+      - alert: SplashdownBrokerExpired
+        expr: splashdown_broker_expired_messages > 0
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $value | printf "%.0f" }} messages of {{ $labels.group }} expired unread on the broker'
+          command: splashdown status '{{ $labels.group }}'
+          runbook: docs/monitoring.md#brokerexpired
+
       - alert: SplashdownOutboxStuck
         expr: splashdown_outbox_age_seconds > 60
         labels: { severity: critical }

@@ -22,8 +22,11 @@ export interface AlarmSpec {
   reported?: boolean;
   /** It tells of an event, whose passing is no recovery. */
   event?: boolean;
-  /** Where the alert finds its error and its sample key: a group's newest ticket, or else a function's log. */
-  evidence: { tickets?: string; log?: string };
+  /**
+   * Where the alert finds its error and its sample key: a group's newest ticket, or what the bridge saw of the group
+   * on the broker, or else a function's log.
+   */
+  evidence: { tickets?: string; broker?: 'problems' | 'expired'; log?: string };
   /** The arguments of the `splashdown` command to run next. */
   next: string[];
 }

@@ -25,12 +25,13 @@ export function alarmsOf(topology: Topology): Alarm[] {
 }
 
 function alarmFor(
-  { prefix, stage, monitoring }: Topology,
+  { prefix, stage, monitoring, brokers }: Topology,
   kind: AlarmName,
   specFor: (over: number) => AlarmSpec | undefined,
   group?: GroupTopology,
 ): Alarm[] {
-  const rule = alarmRule(monitoring, kind, group?.group);
+  const classic = group?.subscriptions.some(({ site }) => !brokers[site]?.endpoints);
+  const rule = alarmRule(monitoring, kind, group?.group, classic);
   const spec = rule && specFor(rule.over);
   if (!spec) return [];
   return [

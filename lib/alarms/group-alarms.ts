@@ -1,6 +1,7 @@
 import type { MetricName } from '../aws/emf.ts';
 import { formatSeconds } from '../core/duration.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
+import { isMeasured } from '../topology/measured-sites.ts';
 import type { GroupAlarmName } from '../topology/monitoring-settings.ts';
 import type { Topology } from '../topology/topology.ts';
 import type { AlarmSpec } from './alarm-spec.ts';
@@ -9,7 +10,7 @@ import { longestRedelivery, STANDSTILL_TITLE, standstill } from './standstill.ts
 
 /** Each takes the level that the settings allow, and gives nothing if the group has no use for it. */
 export function groupAlarmSpecs(
-  { prefix, bridge, drain }: Topology,
+  { prefix, brokers, bridge, drain }: Topology,
   topology: GroupTopology,
 ): Record<GroupAlarmName, (over: number) => AlarmSpec | undefined> {
   const { group, queue, deadLetterQueue, mapping, ordered } = topology;
@@ -18,6 +19,7 @@ export function groupAlarmSpecs(
   const consuming = { evidence: { log: consumer }, next: ['status', group] };
   const tickets = { evidence: { tickets: group, log: consumer }, next: ['dlq', 'list', '--group', group] };
   const bridging = { evidence: { log: bridge.name }, next: ['doctor'] };
+  const ifMeasured = (spec: AlarmSpec): AlarmSpec | undefined => (isMeasured({ brokers }, topology) ? spec : undefined);
 
   return {
     delay: (over) => ({
@@ -94,6 +96,33 @@ export function groupAlarmSpecs(
       period: 30,
       linger: 90,
     }),
+    brokerLag: (over) =>
+      ifMeasured({
+        ...bridging,
+        title: `Messages have waited on the broker for over ${formatSeconds(over)}`,
+        signal: own('BrokerLagAge'),
+        threshold: over,
+        reported: true,
+        next: ['status', group],
+      }),
+    // While this fires, brokerLag may be blind.
+    brokerLagUnknown: () =>
+      ifMeasured({
+        title: 'The lag on the broker is not known',
+        signal: ownSeries(prefix, 'BrokerLag', { group }, 'SampleCount'),
+        evidence: { broker: 'problems', log: bridge.name },
+        next: ['doctor'],
+      }),
+    brokerExpired: (threshold) =>
+      ifMeasured({
+        title: 'Messages expired unread on the broker',
+        signal: own('BrokerExpired'),
+        threshold,
+        linger: 240,
+        event: true,
+        evidence: { broker: 'expired', log: bridge.name },
+        next: ['status', group],
+      }),
     backlog: (threshold) => ({
       ...consuming,
       title: `Backlog over ${threshold} and not shrinking`,

@@ -46,6 +46,10 @@ export const METRICS = {
   BridgeHeartbeat: { ...COUNTER, fast: true },
   Bridged: COUNTER,
   BridgeFailures: { ...COUNTER, fast: true },
+  /** Messages on the broker that the group has not taken, whatever their tags. Only if every queue could be read. */
+  BrokerLag: GAUGE,
+  /** How long the oldest of them has waited. */
+  BrokerLagAge: { unit: 'Seconds', statistic: 'Maximum' },
   /** Messages that the broker deleted before the group had read them, whatever their tags. */
   BrokerExpired: COUNTER,
 

@@ -2,7 +2,7 @@ import { groupNamed } from '../operations/requests.ts';
 import { findingsOf } from '../operations/status/findings.ts';
 import { readRecent, readStored, viewOf } from '../operations/status/snapshot.ts';
 import { connect, type StageOptions } from './connect.ts';
-import { findingText, groupTable } from './status-text.ts';
+import { findingText, groupTable, lagNotes } from './status-text.ts';
 import { colors, note, print, printJson, safe } from './terminal.ts';
 
 interface StatusOptions extends StageOptions {
@@ -30,6 +30,8 @@ export async function runStatus(group: string | undefined, options: StatusOption
     return printJson({ stack: topology.prefix, groups, outboxAge: stored.outboxAge, findings });
   }
   print(groupTable(topology, snapshot));
+  const notes = lagNotes(snapshot);
+  if (notes.length > 0) print(`\n${notes.join('\n')}`);
   const where = options.local ? ['--local'] : ['--stage', topology.stage];
   for (const finding of findings) print(`\n${findingText(topology, finding, where)}`);
   if (findings.length === 0 && !blind) print(`\n${colors.green('Nothing needs a person.')}`);

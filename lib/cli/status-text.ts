@@ -1,5 +1,6 @@
 import { commandLine, runbookEntry } from '../alarms/alarms.ts';
 import { formatSeconds } from '../core/duration.ts';
+import type { BrokerLag } from '../operations/results.ts';
 import type { Activity } from '../operations/status/cloudwatch.ts';
 import type { Finding } from '../operations/status/findings.ts';
 import { deadLettersOf, type Snapshot, viewOf } from '../operations/status/snapshot.ts';
@@ -8,7 +9,7 @@ import { type Cell, colors, safe, table } from './terminal.ts';
 
 export function groupTable({ groups }: Topology, snapshot: Snapshot): string {
   const view = viewOf(snapshot);
-  const header = ['GROUP', 'STATE', 'BACKLOG', 'IN FLIGHT', 'GIVEN UP', 'PARKED'];
+  const header = ['GROUP', 'STATE', 'BACKLOG', 'IN FLIGHT', 'GIVEN UP', 'PARKED', 'ON BROKER'];
   const rows = snapshot.groups.map((row): Cell[] => {
     const { group, state, backlog, inFlight, parked } = row;
     const activity = view?.activity[group];
@@ -21,10 +22,27 @@ export function groupTable({ groups }: Topology, snapshot: Snapshot): string {
       inFlight,
       deadLettersOf(row),
       parked.count,
+      lagCell(row.brokerLag),
       ...(activity ? activityCells(activity, limit) : []),
     ];
   });
   return table(view ? [...header, 'HANDLED/S', 'RETRY RATE', 'DELAY P95', 'OLDEST', 'CONCURRENCY'] : header, rows);
+}
+
+function lagCell(lag: BrokerLag | undefined): string {
+  if (!lag) return '-';
+  if (lag.state === 'unknown') return 'unknown';
+  const count = `${lag.state === 'partial' ? 'at least ' : ''}${lag.messages.toLocaleString('en-US')}`;
+  return lag.messages > 0 ? `${count} (${formatSeconds(lag.age)})` : count;
+}
+
+/** Why a lag in the table is unknown or partial. Groups with the same reason share a line. */
+export function lagNotes({ groups }: Snapshot): string[] {
+  return [...new Set(groups.flatMap(({ brokerLag }) => brokerLag?.reasons ?? []))].map((text) => {
+    const sharing = groups.filter(({ brokerLag }) => brokerLag?.reasons.includes(text));
+    const whose = sharing.length < groups.length ? ` for ${sharing.map(({ group }) => group).join(', ')}` : '';
+    return safe(`Lag on the broker is missing${whose}: ${text}`);
+  });
 }
 
 function activityCells(

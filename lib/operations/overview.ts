@@ -5,6 +5,7 @@ import type { HeldStatus } from '../core/held.ts';
 import type { Count } from '../store/held/held-count.ts';
 import { COUNT_LIMIT, countHeld } from '../store/held/held-count.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
+import { brokerLagOf } from './broker-lag.ts';
 import { groupStatus } from './group-control.ts';
 import type { GroupOverview } from './results.ts';
 import type { Stage } from './stage.ts';
@@ -30,11 +31,12 @@ async function ticketsOnly(stage: Stage, name: string): Promise<GroupOverview | 
 
 async function overviewOf(stage: Stage, group: GroupTopology, inTurn: InTurn): Promise<GroupOverview> {
   const queues = stage.stores.queues(group);
-  const [status, queue, deadLetters, counts] = await Promise.all([
+  const [status, queue, deadLetters, counts, onBroker] = await Promise.all([
     groupStatus(stage, group.group),
     inTurn(() => queues.depth('queue')),
     inTurn(() => queues.depth('deadLetterQueue')),
     countsOf(stage, group.group),
+    brokerLagOf(stage, group),
   ]).catch((error) => {
     if (!(error instanceof QueueDoesNotExist)) throw error;
     throw new InputError(
@@ -49,6 +51,7 @@ async function overviewOf(stage: Stage, group: GroupTopology, inTurn: InTurn): P
     inFlight: queue.hidden,
     deadLetterQueue: deadLetters.visible + deadLetters.hidden,
     ...counts,
+    ...onBroker,
   };
 }
 

@@ -1,3 +1,5 @@
+import type { Expired } from '../core/broker-lag.ts';
+import type { Seconds } from '../core/duration.ts';
 import type { Envelope } from '../core/envelope.ts';
 import type { Held } from '../core/held.ts';
 import type { Skipped } from '../core/ticket-selection.ts';
@@ -19,6 +21,17 @@ export interface GroupStatus {
   by?: string;
 }
 
+/** What a group has not taken from the broker yet. Partial figures are lower bounds, and unknown ones are absent. */
+export type BrokerLag = {
+  /** Why it is partial or unknown. */
+  reasons: string[];
+  /** Some of it should be known, and is not. A site without name servers is no failure. */
+  failing: boolean;
+} & (
+  | { state: 'known' | 'partial'; messages: number; age: Seconds; measuredAt: number }
+  | { state: 'unknown'; messages?: undefined; age?: undefined }
+);
+
 export interface GroupOverview extends GroupStatus {
   topics: string[];
   ordered: boolean;
@@ -30,6 +43,10 @@ export interface GroupOverview extends GroupStatus {
   open: Count;
   replaying: Count;
   parked: Count;
+  /** Only a consumer group has one. */
+  brokerLag?: BrokerLag;
+  /** Messages that the broker deleted unread, if it did so within the last day. */
+  expired?: Expired;
 }
 
 /** Text if the bytes are UTF-8. */

@@ -23,6 +23,9 @@ const groupAlarmsShape = {
   lineStuck: level(span),
   bridgeSilent: event,
   bridgeFailing: level(count),
+  brokerLag: level(span),
+  brokerLagUnknown: event,
+  brokerExpired: level(count),
   backlog: level(count),
   retention: level(span),
   inFlight: level(count),
@@ -111,6 +114,10 @@ const DEFAULTS: Record<AlarmName, WrittenAlarm> = {
   lineStuck: { over: '1h' },
   bridgeSilent: { priority: 1 },
   bridgeFailing: { priority: 1 },
+  // A stock broker deletes a message after 72 hours, and sooner when its disk fills.
+  brokerLag: { priority: 1, over: '6h' },
+  brokerLagUnknown: { for: '15m' },
+  brokerExpired: { priority: 1 },
   backlog: { over: 1_000, for: '5m' },
   retention: { priority: 1, over: '10d' },
   inFlight: { over: 96_000 },
@@ -127,14 +134,27 @@ const DEFAULTS: Record<AlarmName, WrittenAlarm> = {
   alertsUndelivered: { priority: 1, for: '15m' },
 };
 
+/** For a group on the classic protocol. After a crash its queues stand until their locks run out, which takes 60 s. */
+const CLASSIC_DEFAULTS: Partial<typeof DEFAULTS> = { bridgeSilent: { for: '2m' } };
+
 export const GROUP_ALARMS = Object.keys(groupAlarmsShape) as GroupAlarmName[];
 export const STAGE_ALARMS = Object.keys(stageAlarmsShape) as StageAlarmName[];
 
 /** Undefined for an alarm that is off. A group's own entry switches it on again, unless that says `off` too. */
-export function alarmRule(settings: MonitoringSettings, name: AlarmName, group?: string): AlarmRule | undefined {
+export function alarmRule(
+  settings: MonitoringSettings,
+  name: AlarmName,
+  group?: string,
+  classic = false,
+): AlarmRule | undefined {
   const own = group === undefined ? undefined : settings.groups[group]?.[name as GroupAlarmName];
   if ((own ?? settings.alarms[name])?.off) return undefined;
-  const written: WrittenAlarm = { ...DEFAULTS[name], ...settings.alarms[name], ...own };
+  const written: WrittenAlarm = {
+    ...DEFAULTS[name],
+    ...(classic && CLASSIC_DEFAULTS[name]),
+    ...settings.alarms[name],
+    ...own,
+  };
   const { over = 0, for: lasts = '1m', priority = 2 } = written;
   return { over: typeof over === 'string' ? toSeconds(over) : over, for: toSeconds(lasts), priority };
 }

@@ -6,6 +6,8 @@ import { SqsSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { alertQueueName, logGroupName, NOTIFIER_CONCURRENCY } from '../../alarms/alert-queue.ts';
+import { BRIDGE_ITEMS } from '../../store/bridge-items.ts';
+import { isMeasured } from '../../topology/measured-sites.ts';
 import type { Topology } from '../../topology/topology.ts';
 import { type Grant, secretsGrant, tableGrant } from '../grants.ts';
 
@@ -37,16 +39,18 @@ export function connectNotifier(scope: Construct, topology: Topology, topic: ITo
 }
 
 /** Besides its queues: the channels' secrets, and where it finds an alert's error and key. */
-export function notifierGrants(stack: Stack, { prefix, monitoring, stateTable }: Topology): Grant[] {
+export function notifierGrants(stack: Stack, topology: Topology): Grant[] {
+  const { prefix, monitoring, stateTable, groups } = topology;
   const secrets = Object.values(monitoring.channels).flatMap(({ urlSecret, signingSecret }) => [
     urlSecret,
     signingSecret,
   ]);
-  const resourceName = `${stateTable.name}/index/byTime`;
+  const tableArn = stack.formatArn({ service: 'dynamodb', resource: 'table', resourceName: stateTable.name });
   const logs = { service: 'logs', resource: 'log-group', arnFormat: ArnFormat.COLON_RESOURCE_NAME };
   return [
     secretsGrant(stack, secrets),
-    tableGrant(stack.formatArn({ service: 'dynamodb', resource: 'table', resourceName }), ['Query']),
+    tableGrant(`${tableArn}/index/byTime`, ['Query']),
+    ...(groups.some((group) => isMeasured(topology, group)) ? [tableGrant(tableArn, ['GetItem'], [BRIDGE_ITEMS])] : []),
     {
       actions: ['logs:FilterLogEvents'],
       resources: [stack.formatArn({ ...logs, resourceName: `${logGroupName(prefix)}-*` })],

@@ -6,13 +6,14 @@ import type { MetricName } from '../../aws/emf.ts';
 import { OUTBOX_GROUP } from '../../core/held.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import { hasSeveralSites } from '../../topology/group-topology.ts';
+import { measuredSites } from '../../topology/measured-sites.ts';
 import type { Topology } from '../../topology/topology.ts';
 import { toMetric } from './metric.ts';
 
 /** A chart for each signal and a line for each group, so that the group in trouble stands out among the others. */
 export function addDashboard(
   scope: Construct,
-  { prefix, stage, groups, supervisor, relay, bridge, drain }: Topology,
+  { prefix, stage, brokers, groups, supervisor, relay, bridge, drain }: Topology,
 ): Dashboard {
   const line = (signal: Signal, label: string): IMetric => toMetric(signal, 60, label);
   const chart = (title: string, left: IMetric[]): GraphWidget =>
@@ -34,6 +35,22 @@ export function addDashboard(
   const lineAges = groups
     .filter(({ ordered }) => ordered)
     .map(({ group }) => line(ownSeries(prefix, 'LineAge', { group }), group));
+  const onBroker = (name: MetricName): IMetric[] =>
+    groups.flatMap((topology) => {
+      const { group } = topology;
+      const { measured, unmeasured } = measuredSites({ brokers }, topology);
+      const label = unmeasured.length > 0 ? `${group}, without ${unmeasured.join(', ')}` : group;
+      return measured.length > 0 ? line(ownSeries(prefix, name, { group }), label) : [];
+    });
+  const unmeasured = Object.keys(brokers).filter((site) => !brokers[site]?.nameServers);
+  const blindAt = unmeasured.length > 0 ? `: not known at ${unmeasured.join(', ')}, for lack of \`nameServers\`` : '';
+  const brokerCharts = (
+    [
+      ['Messages waiting (a gap: not known)', 'BrokerLag'],
+      ['Oldest waiting, in seconds', 'BrokerLagAge'],
+      ['Expired unread (normal: none)', 'BrokerExpired'],
+    ] as const
+  ).flatMap(([title, name]) => (onBroker(name).length > 0 ? chart(title, onBroker(name)) : []));
   const heading = (markdown: string): TextWidget[] => [new TextWidget({ markdown, width: 24, height: 1 })];
 
   return new Dashboard(scope, 'Dashboard', {
@@ -93,6 +110,8 @@ export function addDashboard(
         chart('Breaker open', own('BreakerOpen')),
         ...(lineAges.length > 0 ? [chart('Longest wait in a line, in seconds', lineAges)] : []),
       ],
+      heading(`## Lag on the broker${blindAt}`),
+      ...(brokerCharts.length > 0 ? [brokerCharts] : []),
       heading('## Bridge and outbox'),
       [
         chart('Bridged a minute', eachSite('Bridged')),

@@ -2,6 +2,7 @@ import type { Emit } from '../../aws/emf.ts';
 import type { Log } from '../../aws/log.ts';
 import type { Clock } from '../../core/clock.ts';
 import { hasSeveralSites } from '../../topology/group-topology.ts';
+import type { LagWatch } from './lag-watch.ts';
 import type { Pump } from './pump-plan.ts';
 
 const EMIT_EVERY_MS = 10_000;
@@ -26,18 +27,18 @@ export interface PumpReport {
 
 export function createPumpReport(
   { group, source, reads }: Pump,
-  run: { log: Log; emit: Emit; clock: Clock; observer: PumpObserver },
+  run: { log: Log; emit: Emit; clock: Clock; observer: PumpObserver; onExpired: LagWatch['expired'] },
 ): PumpReport {
   const { site, topic } = source;
   const log = run.log.with({ group: group.group, site, topic });
   const observer = reads === 'topic' ? run.observer : {};
-  const counts = { BridgeHeartbeat: 0, Bridged: 0, BridgeFailures: 0, BrokerExpired: 0 };
+  const counts = { BridgeHeartbeat: 0, Bridged: 0, BridgeFailures: 0 };
   let emittedAt = -Infinity;
 
   function flush(): void {
     const values = Object.entries(counts).filter(([, count]) => count > 0);
     run.emit({ group: group.group, site: hasSeveralSites(group) ? site : undefined }, Object.fromEntries(values));
-    counts.BridgeHeartbeat = counts.Bridged = counts.BridgeFailures = counts.BrokerExpired = 0;
+    counts.BridgeHeartbeat = counts.Bridged = counts.BridgeFailures = 0;
     emittedAt = run.clock.now();
   }
   function add(name: keyof typeof counts, count: number): void {
@@ -54,12 +55,7 @@ export function createPumpReport(
       observer.onReceive?.(group.group, topic, count);
     },
     bridged: (count) => add('Bridged', count),
-    expired(count) {
-      log.error('Messages expired on the broker before the group had read them', { count });
-      // Nothing will show them again, so this does not wait for the next line.
-      counts.BrokerExpired += count;
-      flush();
-    },
+    expired: (count) => run.onExpired(group.group, { from: 0, to: count }),
     failed(what, error) {
       log.error(what, { error });
       add('BridgeFailures', 1);

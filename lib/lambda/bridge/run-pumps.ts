@@ -9,6 +9,7 @@ import { createByteBudget } from './byte-budget.ts';
 import { runClassicPump } from './classic/pump.ts';
 import { createDestination } from './destination.ts';
 import { runGrpcPump } from './grpc/pump.ts';
+import { createLagWatch } from './lag-watch.ts';
 import { planPumps } from './pump-plan.ts';
 import { createPumpReport, type PumpObserver } from './pump-report.ts';
 import { openSources, type Sources } from './sources.ts';
@@ -41,19 +42,27 @@ export async function runPumps(
   setMaxListeners(0, stop, cancel ?? stop);
 
   const log = createLog(platform.write, clock);
-  const reporting = { log, clock, emit: createEmitter(platform, topology.prefix), observer: options };
+  const emit = createEmitter(platform, topology.prefix);
   const stores = { sender: openBatchSender(platform), bodies: createBodyStore(platform), clock };
   const budget = createByteBudget(topology.bridge.memory * BUDGET_BYTES_PER_MB);
   const sources = { ...openSources(topology, platform, log), ...options.sources };
+  const lag = createLagWatch(topology, platform, { sources, log, emit, stop });
+  const reporting = { log, clock, emit, observer: options, onExpired: lag.expired };
+  const openReceiver: Sources['openReceiver'] = async (source) => {
+    await lag.beforeReceiving(source);
+    return sources.openReceiver(source);
+  };
   const share = copy === undefined ? { copy: 0, copies: 1 } : { copy, copies: topology.bridge.copies };
   const pumps = planPumps(topology, shard).map((pump) => {
     const destination = createDestination(pump, stores);
     const run = { pump, destination, report: createPumpReport(pump, reporting), budget, clock, stop };
-    if (pump.protocol === 'grpc') return runGrpcPump({ ...run, cancel, openReceiver: sources.openReceiver });
+    if (pump.protocol === 'grpc') return runGrpcPump({ ...run, cancel, openReceiver });
     const startTime = (): Promise<number> => sources.startTime(pump.source);
     return runClassicPump({ ...run, share, reader: sources.readerFor(pump.source), startTime });
   });
-  await Promise.all([...pumps, !shard && answerCheckBacks(topology, platform, stop)]).finally(sources.close);
+  const chores = [!shard && answerCheckBacks(topology, platform, stop), !shard && !copy && lag.keepMeasuring()];
+  await Promise.all([...pumps, ...chores]).finally(sources.close);
+  await lag.settled();
 }
 
 /** Loaded only where it is needed, since it brings the DynamoDB client. */

@@ -4,9 +4,11 @@ import type { Alarm } from '../../alarms/alarm-spec.ts';
 import { logGroupName } from '../../alarms/alert-queue.ts';
 import type { Log } from '../../aws/log.ts';
 import type { Platform } from '../../aws/platform.ts';
+import { expiredLately, expiredText } from '../../core/broker-lag.ts';
 import { within } from '../../core/clock.ts';
 import { MINUTE_MS } from '../../core/duration.ts';
 import { clip } from '../../core/error-report.ts';
+import { createBrokerLagStore } from '../../store/broker-lag-store.ts';
 import { newestOpenTicket } from '../../store/held/ticket-index.ts';
 import { openStateTable } from '../../store/state-table.ts';
 import type { Alert } from './alert.ts';
@@ -39,6 +41,17 @@ export function createEvidenceFinder(
     return newest && { error: newest.error, key: newest.key ?? newest.messageKey };
   }
 
+  async function seenOnBroker(group: string, what: 'problems' | 'expired', at: number): Promise<Evidence | undefined> {
+    const store = createBrokerLagStore(table);
+    if (what === 'problems') {
+      const [error] = (await store.measurement(group))?.problems ?? [];
+      return error ? { error } : undefined;
+    }
+    const expired = expiredLately(await store.expired(group), at);
+    // Several groups can share one alert, so the count says whose it is.
+    return expired && { error: `${group}: ${expiredText(expired.count)}` };
+  }
+
   async function loggedError(
     functionName: string,
     group: string | undefined,
@@ -66,8 +79,9 @@ export function createEvidenceFinder(
     return within(platform.clock, PATIENCE_MS, found);
   }
 
-  return async ({ group, evidence: { tickets, log: functionName } }, at) =>
+  return async ({ group, evidence: { tickets, broker, log: functionName } }, at) =>
     (tickets && (await briefly(newestTicket(tickets)))) ||
+    (broker && group && (await briefly(seenOnBroker(group, broker, at)))) ||
     (functionName && (await briefly(loggedError(functionName, group, at)))) ||
     {};
 }

@@ -1,7 +1,8 @@
 import { alarmsOf } from '../../alarms/alarms.ts';
-import { METRICS } from '../../aws/emf.ts';
+import { METRICS, type MetricName } from '../../aws/emf.ts';
 import { SHARDS } from '../../store/due.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
+import { isMeasured } from '../../topology/measured-sites.ts';
 import type { Topology } from '../../topology/topology.ts';
 import { BYTES, messageUsage, type Workload } from './message-usage.ts';
 import { PRICES } from './prices.ts';
@@ -29,6 +30,9 @@ const SUPERVISOR_READS = (1 + 2 * SHARDS * 0.5) * MONTH_MINUTES;
 const LINE_READS = SHARDS * 0.5 * MONTH_MINUTES;
 /** What Lambda reports for an SQS mapping that has its event counts switched on. */
 const MAPPING_METRICS = 5;
+const BROKER_METRICS: MetricName[] = ['BrokerLag', 'BrokerLagAge', 'BrokerExpired'];
+/** Of a group's lag on the broker: one run a minute stores it, and reads it at its start and twice after. */
+const LAG_UNITS = { writes: MONTH_MINUTES, reads: 3 * MONTH_MINUTES };
 
 export function monthlyCost(
   topology: Topology,
@@ -36,7 +40,7 @@ export function monthlyCost(
   bridge: SizedSettings['bridge'],
   backups: boolean,
 ): CostLine[] {
-  const groups = topology.groups.map((group) => monthOf(group, workload));
+  const groups = topology.groups.map((group) => monthOf(group, workload, isMeasured(topology, group)));
   const total = (field: keyof (typeof groups)[number]): number => sum(groups.map((group) => group[field]));
   const line = (item: string, quantity: number, unit: string, price: number): CostLine => ({
     item,
@@ -92,7 +96,7 @@ type GroupMonth = Record<
   number
 >;
 
-function monthOf(group: GroupTopology, workload: Workload): GroupMonth {
+function monthOf(group: GroupTopology, workload: Workload, measured: boolean): GroupMonth {
   const messages = workload.daily * MONTH_DAYS;
   const rate = workload.daily / DAY_SECONDS;
   const usage = messageUsage(group, workload);
@@ -105,16 +109,18 @@ function monthOf(group: GroupTopology, workload: Workload): GroupMonth {
   const received = Math.min(batch, 10);
   const requests = requestsFor(sent) + requestsFor(received) + messages / received + IDLE_POLLS;
   const logLines = messages * (group.publishes.length > 0 ? 2 : 1);
+  const lag = measured ? LAG_UNITS : { writes: 0, reads: 0 };
+  const unused = [...(group.ordered ? [] : ['LineAge']), ...(measured ? [] : BROKER_METRICS)];
   return {
     invocations,
     gbSeconds: (invocations * invocationSeconds(group, workload, batch) * group.function.memory) / 1_024,
     requests: group.queue.fifo ? 0 : requests,
     fifoRequests: group.queue.fifo ? requests : 0,
-    stateWrites: messages * (usage.stateWrites + usage.indexWrites),
+    stateWrites: messages * (usage.stateWrites + usage.indexWrites) + lag.writes,
     businessWrites: messages * usage.businessWrites,
-    reads: messages * usage.reads + SUPERVISOR_READS + (group.ordered ? LINE_READS : 0),
+    reads: messages * usage.reads + SUPERVISOR_READS + (group.ordered ? LINE_READS : 0) + lag.reads,
     markerGb: (rate * (group.markerRetention + group.queue.retention) * BYTES.marker) / GB,
     logGb: (logLines * BYTES.logLine + invocations * BYTES.invocationLog) / GB,
-    series: Object.keys(METRICS).filter((name) => group.ordered || name !== 'LineAge').length + MAPPING_METRICS,
+    series: Object.keys(METRICS).length - unused.length + MAPPING_METRICS,
   };
 }

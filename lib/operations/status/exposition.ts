@@ -1,4 +1,5 @@
 import { alarmsOf } from '../../alarms/alarms.ts';
+import { isMeasured } from '../../topology/measured-sites.ts';
 import type { Topology } from '../../topology/topology.ts';
 import type { GroupOverview } from '../results.ts';
 import type { Activity } from './cloudwatch.ts';
@@ -9,10 +10,13 @@ type Sample = [labels: Record<string, string | number>, value: number | boolean 
 /** The snapshot in Prometheus's text format. All are gauges. */
 export function exposition(topology: Topology, snapshot: Snapshot): string {
   const view = viewOf(snapshot);
-  const stored = (value: (group: GroupOverview) => number | boolean): Sample[] =>
+  const stored = (value: (group: GroupOverview) => Sample[1]): Sample[] =>
     snapshot.groups.map((row) => [{ group: row.group }, value(row)]);
   const recent = (field: keyof Activity, absent?: number): Sample[] =>
     Object.entries(view?.activity ?? {}).map(([group, activity]) => [{ group }, activity[field] ?? absent]);
+  const measured = new Set(topology.groups.filter((group) => isMeasured(topology, group)).map(({ group }) => group));
+  const ifMeasured = (value: (group: GroupOverview) => Sample[1]): Sample[] =>
+    stored((row) => (measured.has(row.group) ? value(row) : undefined));
   const firing = new Set(view?.firing.map(({ alarm }) => alarm.name));
   const alarms = (view ? alarmsOf(topology) : []).map(
     ({ name, kind, group, priority }): Sample => [{ alarm: kind, ...(group && { group }), priority }, firing.has(name)],
@@ -59,6 +63,31 @@ export function exposition(topology: Topology, snapshot: Snapshot): string {
       'splashdown_concurrency_limit',
       'The most invocations at once.',
       topology.groups.map(({ group, mapping }) => [{ group }, mapping.maxConcurrency]),
+    ),
+    gauge(
+      'splashdown_broker_lag_messages',
+      'Messages on the broker that the group has not taken. Absent while that is not known.',
+      stored(({ brokerLag }) => brokerLag?.messages),
+    ),
+    gauge(
+      'splashdown_broker_lag_seconds',
+      'How long the oldest of them has waited.',
+      stored(({ brokerLag }) => brokerLag?.age),
+    ),
+    gauge(
+      'splashdown_broker_lag_complete',
+      '1 if the lag covers every queue of the group, and 0 if it is a lower bound or not known.',
+      stored(({ brokerLag }) => brokerLag && brokerLag.state === 'known'),
+    ),
+    gauge(
+      'splashdown_broker_lag_failing',
+      '1 while the lag cannot be measured at a site that has name servers.',
+      ifMeasured(({ brokerLag }) => brokerLag?.failing),
+    ),
+    gauge(
+      'splashdown_broker_expired_messages',
+      'Messages that the broker deleted unread. It returns to 0 a day after the last.',
+      ifMeasured(({ expired }) => expired?.count ?? 0),
     ),
     gauge('splashdown_outbox_age_seconds', 'Age of the oldest unsent outbox row.', [[{}, snapshot.outboxAge]]),
 

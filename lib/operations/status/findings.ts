@@ -1,4 +1,5 @@
 import { STANDSTILL_TITLE } from '../../alarms/standstill.ts';
+import { expiredText } from '../../core/broker-lag.ts';
 import { formatSeconds } from '../../core/duration.ts';
 import { createEvidenceFinder, type Evidence, SEARCHES } from '../../lambda/notifier/evidence.ts';
 import { type AlarmName, alarmRule } from '../../topology/monitoring-settings.ts';
@@ -35,9 +36,23 @@ export async function findingsOf(stage: Stage, snapshot: Snapshot): Promise<Find
     return [{ kind: 'standstill', group, title: STANDSTILL_TITLE, since: firing?.since, ...diagnosis, ...evidence }];
   }
 
+  function onBroker({ group, brokerLag, expired }: GroupOverview): Finding[] {
+    const found: Finding[] = [];
+    if (expired) found.push({ kind: 'brokerExpired', group, title: expiredText(expired.count), since: expired.since });
+    const age = brokerLag?.age ?? 0;
+    if (age > (alarmRule(stage.topology.monitoring, 'brokerLag', group)?.over ?? Number.POSITIVE_INFINITY)) {
+      const title = `Messages have waited on the broker for ${formatSeconds(age)}`;
+      const next = stage.topology.draining.includes(group)
+        ? { cause: 'The group is draining.', advice: 'Take it out of draining before the broker deletes them.' }
+        : { next: ['doctor'] };
+      found.push({ kind: 'brokerLag', group, title, ...next });
+    }
+    return found;
+  }
+
   async function ofGroup(row: GroupOverview): Promise<Finding[]> {
     const { group, state, since, reason, by } = row;
-    const found = await standstillOf(row);
+    const found = [...onBroker(row), ...(await standstillOf(row))];
     if (state === 'breaker-open')
       found.push({ kind: 'breakerOpen', group, title: 'Breaker open', since, error: reason });
     if (state === 'paused')

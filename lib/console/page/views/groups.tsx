@@ -9,6 +9,7 @@ import { PauseDialog, ResumeDialog } from '../dialogs/pause.tsx';
 import { openTickets, useOverview } from '../state/overview.ts';
 import { linkTo } from '../state/route.ts';
 import { formatCount, plural } from '../wording.ts';
+import { BrokerLagFigure, BrokerNotices } from './broker-lag.tsx';
 import { ArrivalsChart, BacklogChart } from './group-charts.tsx';
 
 type Group = Overview['groups'][number];
@@ -20,8 +21,8 @@ const STATES = {
 };
 
 /** Coarse, so that rows do not jump about as counts change. */
-function urgency({ state, open }: Group): number {
-  if (state === 'breaker-open') return 2;
+function urgency({ state, open, expired }: Group): number {
+  if (state === 'breaker-open' || expired) return 2;
   return state === 'paused' || open.count > 0 ? 1 : 0;
 }
 
@@ -32,9 +33,14 @@ export function GroupsView(): VNode {
   const stopped = groups.filter(({ state }) => state !== 'running').length;
   const tickets = open.count > 0 ? plural(open, 'open ticket') : 'No open tickets';
   const running = stopped > 0 ? `${stopped} of ${plural(groups.length, 'group')} stopped` : 'Every group is running';
+  // Sites without name servers are named once, and not under each group.
+  const unset = [
+    ...new Set(groups.flatMap(({ brokerLag }) => (brokerLag?.failing === false ? brokerLag.reasons : []))),
+  ];
   return (
     <>
       <Heading title="Groups" summary={groups.length > 0 && `${tickets}. ${running}.`} />
+      {unset.length > 0 && <p class="muted">Lag on the broker is missing: {unset.join(' ')}</p>}
       {groups.length === 0 && <Empty title="No groups">Each file in functions/consumers/ makes one.</Empty>}
       {groups
         .toSorted((a, b) => urgency(b) - urgency(a))
@@ -67,6 +73,7 @@ function GroupRow({ status }: { status: Group }): VNode {
         </small>
       </div>
       <dl class="figures">
+        <BrokerLagFigure lag={status.brokerLag} />
         <Figure label="Backlog" value={status.backlog} hint="Waiting in the queue, as SQS estimates it" />
         <Figure label="In flight" value={status.inFlight} hint="Being handled, or waiting for a retry" />
         <Figure label="Open tickets" value={status.open} tone="bad" href={linkTo('errors', { group })} />
@@ -101,6 +108,7 @@ function GroupRow({ status }: { status: Group }): VNode {
           {reason}
         </p>
       )}
+      <BrokerNotices lag={status.brokerLag} expired={status.expired} />
     </section>
   );
 }
