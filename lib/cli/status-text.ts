@@ -41,7 +41,7 @@ export function lagNotes({ groups }: Snapshot): string[] {
   return [...new Set(groups.flatMap(({ brokerLag }) => brokerLag?.reasons ?? []))].map((text) => {
     const sharing = groups.filter(({ brokerLag }) => brokerLag?.reasons.includes(text));
     const whose = sharing.length < groups.length ? ` for ${sharing.map(({ group }) => group).join(', ')}` : '';
-    return safe(`Lag on the broker is missing${whose}: ${text}`);
+    return safe(`The lag on the broker is not fully known${whose}: ${text}`);
   });
 }
 

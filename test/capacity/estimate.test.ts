@@ -91,3 +91,14 @@ test("an ordered group also pays for its line's metric, alarm and reads", () => 
   // Eight partitions at half a unit, in each of a month's 43,800 minutes.
   expect(ordered['State table reads'] - plain['State table reads']).toBeCloseTo(4 * 43_800);
 });
+
+test("a group with name servers also pays for its lag's metrics, alarms and item", () => {
+  const costsOf = (main) => {
+    const { costs } = estimate(topologyFor([points()], { stage: { brokers: { main } } }).topology, EXAMPLE, true);
+    return Object.fromEntries(costs.map(({ item, quantity }) => [item, quantity]));
+  };
+  const [plain, measured] = [costsOf({ endpoints: ['mq:8081'] }), costsOf({ nameServers: ['ns:9876'] })];
+  expect([plain.Metrics, measured.Metrics]).toEqual([27, 30]);
+  expect(measured['Alarms and dashboard'] - plain['Alarms and dashboard']).toBe(3);
+  expect(measured['State table writes'] - plain['State table writes']).toBeCloseTo(43_800);
+});

@@ -10,9 +10,10 @@ const channels = {
   ding: { type: 'dingtalk', urlSecret: 'alerts/url', signingSecret: 'alerts/key' },
   slack: { type: 'slack', urlSecret: 'alerts/slack' },
 };
+const CLASSIC = { brokers: { main: { nameServers: ['ns.internal:9876'] } } };
 
-function deployed(groups, monitoring) {
-  const stack = new SplashdownStack(newApp(), builtStage(groups, { monitoring }));
+function deployed(groups, monitoring, more = {}) {
+  const stack = new SplashdownStack(newApp(), builtStage(groups, { monitoring, ...more }));
   const template = Template.fromStack(stack);
   const nested = stack.node.findAll().filter((node) => NestedStack.isNestedStack(node));
   const templates = [
@@ -136,12 +137,31 @@ test('each channel has a queue, and the notifier reads only its secrets, the tic
   ]);
 });
 
+test("with name servers, the broker's lag is charted and watched, and the notifier may read what the bridge saw", () => {
+  const dashboardOf = ({ all }) => JSON.stringify(all('AWS::CloudWatch::Dashboard')).replaceAll('\\', '');
+  expect(dashboardOf(stage)).toContain('Lag on the broker: not known at');
+  expect(dashboardOf(stage)).not.toContain('BrokerLag');
+
+  const classic = deployed([{ group: 'points' }], { channels }, CLASSIC);
+  for (const name of ['BrokerLag', 'BrokerLagAge', 'BrokerExpired'])
+    expect(dashboardOf(classic)).toContain(`"Splashdown","${name}","Group","points"`);
+  expect(classic.alarms).toMatchObject({
+    'brokerLag-points': { MetricName: 'BrokerLagAge', Threshold: 21_600, TreatMissingData: 'ignore' },
+    'brokerLagUnknown-points': { TreatMissingData: 'breaching', DatapointsToAlarm: 15 },
+    'brokerExpired-points': { MetricName: 'BrokerExpired', Statistic: 'Sum', Threshold: 0, DatapointsToAlarm: 1 },
+  });
+  expect(read(classic.template).policy('notifier')).toContainEqual(
+    expect.stringMatching(/^dynamodb:GetItem on table\/shop-live-state .*@bridge#\*/),
+  );
+});
+
 test("44 groups stay within CloudFormation's and the dashboard's limits", () => {
   const { template, all, alarms } = deployed(
     Array.from({ length: 44 }, (_, at) => ({ group: `group${at}`, ordered: true })),
     {},
+    CLASSIC,
   );
-  expect(Object.keys(alarms).length).toBeGreaterThan(44 * 17);
+  expect(Object.keys(alarms).length).toBeGreaterThan(44 * 20);
   expect(Object.keys(template.toJSON().Resources).length).toBeLessThanOrEqual(500);
   expect(JSON.stringify(template.toJSON(), null, 1).length).toBeLessThan(1_000_000);
   expect(JSON.stringify(all('AWS::CloudWatch::Dashboard')).match(/"(Splashdown|AWS\/\w+)\\"/g).length).toBeLessThan(

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import * as z from 'zod';
 import { consumer, PermanentError } from '../../lib/index.ts';
-import { startHarness } from '../support/harness.ts';
+import { createBrokerLagStore } from '../../lib/store/broker-lag-store.ts';
+import { points } from '../support/groups.ts';
+import { START, startHarness } from '../support/harness.ts';
 import { openBrowser, PATIENT, shows } from './browser.ts';
 import { failingPoints, serve } from './served.ts';
 
@@ -206,5 +208,33 @@ test('a selection is discarded and restored, links open in a new tab, and a lost
 
   await stop();
   await shows(tab, 'This is out of date. The console does not answer.');
+  expect(problems).toEqual([]);
+});
+
+test('each group shows its lag on the broker, why that is partial or unknown, and what expired', async () => {
+  const brokers = { main: { nameServers: ['127.0.0.1:1'] }, hosted: { endpoints: ['127.0.0.1:1'] } };
+  const consumers = ['idle', 'behind', 'partial', 'unmeasured'].map((group) => points({ group, brokers: ['main'] }));
+  const harness = await startHarness([...consumers, points({ group: 'remote', brokers: ['hosted'] })], {
+    stage: { brokers },
+  });
+  const store = createBrokerLagStore(harness.stores.table);
+  const measured = { measuredAt: START, messages: 0, age: 0, problems: [] };
+  await store.save('idle', measured);
+  await store.save('behind', { ...measured, messages: 12_345_678, age: 71 * 3_600 });
+  await store.countExpired('behind', [{ queue: 'a', from: 0, to: 1_200 }], START);
+  await store.save('partial', { ...measured, messages: 40, age: 300, problems: ['The master of b at main is down.'] });
+  const { page, problems } = await openBrowser((await serve(harness)).url);
+  const group = (name: string) => page.getByRole('region', { name });
+
+  await shows(group('idle'), 'On broker 0 Backlog');
+  await shows(group('behind'), 'On broker, 2 d 12,345,678');
+  await shows(group('behind'), '1,200 messages expired unread on the broker.');
+  await shows(group('partial'), 'On broker, 5 min 40+');
+  await shows(group('partial'), 'The lag on the broker is partial. The master of b at main is down.');
+  await shows(group('unmeasured'), 'is unknown. The bridge has not stored a measurement yet.');
+  await shows(group('remote'), 'On broker unknown');
+  await shows(page, 'The site hosted has no nameServers.');
+  await page.setViewportSize({ width: 380, height: 700 });
+  expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(380);
   expect(problems).toEqual([]);
 });

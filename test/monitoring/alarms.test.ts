@@ -7,6 +7,7 @@ import { points } from '../support/groups.ts';
 import { topologyFor } from '../support/harness.ts';
 
 const channels = { ops: { type: 'slack', urlSecret: 'alerts/slack' } };
+const CLASSIC = { brokers: { main: { nameServers: ['127.0.0.1:1'] } } };
 
 function alarms(monitoring = {}, more = {}, groups = ['points', 'stock']) {
   const { topology } = topologyFor(
@@ -42,6 +43,26 @@ test('a group that is draining has no alarm for its silent bridge', () => {
   ]);
 });
 
+test('only a group with name servers has alarms on the broker, also while it is draining', () => {
+  const onBroker = (all) => Object.values(all).filter(({ kind }) => kind.startsWith('broker'));
+  expect(onBroker(alarms())).toEqual([]);
+  expect(onBroker(alarms({}, { ...CLASSIC, draining: ['points'] }, ['points']))).toMatchObject([
+    { kind: 'brokerLag', priority: 1, threshold: 21_600, reported: true },
+    { kind: 'brokerLagUnknown', priority: 2, breaches: 15 },
+    { kind: 'brokerExpired', priority: 1, threshold: 0, event: true },
+  ]);
+  expect(alarms({ groups: { stock: { brokerLag: { over: '30m' } } } }, CLASSIC)['brokerLag-stock'].threshold).toBe(
+    1_800,
+  );
+});
+
+test("a classic bridge may be silent for longer than a crashed run's locks last, unless the settings say otherwise", () => {
+  const wait = ({ 'bridgeSilent-points': { period, breaches, priority } }) => [period * breaches, priority];
+  expect(wait(alarms())).toEqual([60, 1]);
+  expect(wait(alarms({}, CLASSIC))).toEqual([120, 1]);
+  expect(wait(alarms({ alarms: { bridgeSilent: { for: '30s' } } }, CLASSIC))).toEqual([30, 1]);
+});
+
 test('a breaker that may stay open for a while is judged by the minute, as the supervisor reports it', () => {
   expect(alarms()['breakerOpen-points']).toMatchObject({ period: 10, breaches: 1 });
   expect(alarms({ alarms: { breakerOpen: { for: '1m' } } })['breakerOpen-points']).toMatchObject({
@@ -57,7 +78,7 @@ test("a group's name cannot break out of the command", () => {
 
 test('every alarm links to a heading of the runbook', () => {
   const headings = readFileSync('docs/monitoring.md', 'utf8').toLowerCase().split('\n');
-  for (const { runbook } of Object.values(alarms({ channels })))
+  for (const { runbook } of Object.values(alarms({ channels }, CLASSIC)))
     expect(headings).toContain(`### ${runbook.split('#')[1]}`);
 });
 

@@ -8,6 +8,7 @@ import { alarmsOf } from '../../lib/alarms/alarms.ts';
 import { DependencyError, PermanentError } from '../../lib/core/errors.ts';
 import { alertText } from '../../lib/lambda/notifier/alert-text.ts';
 import { createNotifierHandler } from '../../lib/lambda/notifier/handler.ts';
+import { createBrokerLagStore } from '../../lib/store/broker-lag-store.ts';
 import { points } from '../support/groups.ts';
 import { START, startHarness, topologyFor } from '../support/harness.ts';
 import { freePort } from '../support/ports.ts';
@@ -31,7 +32,7 @@ const change = (alarm: string, from = 'OK', to = 'ALARM', second = 10) =>
   });
 
 /** A notifier whose one channel is a server on loopback. Its sleeps only move its clock. */
-async function start(type: string, { channel = {}, consumers = [points()] } = {}) {
+async function start(type: string, { channel = {}, consumers = [points()], stage = {} } = {}) {
   const posts: { url: URL; headers: object; raw: string; body: object }[] = [];
   const answers: [status: number, body: string][] = [];
   const server = createServer(async (request, response) => {
@@ -48,7 +49,7 @@ async function start(type: string, { channel = {}, consumers = [points()] } = {}
     runbookUrl: 'https://example.com/runbook',
     channels: { ops: { type, urlSecret: 'url', ...channel } },
   };
-  const harness = await startHarness(consumers, { stage: { monitoring } });
+  const harness = await startHarness(consumers, { stage: { monitoring, ...stage } });
   const lines: string[] = [];
   const cached = {};
   let now = START;
@@ -265,4 +266,16 @@ test('whatever the alerts hold, the text is valid, fits, and has the first in fu
     expect(sent).toContain('Run: splashdown doctor');
   });
   fc.assert(property, { seed: 1, numRuns: 25 });
+});
+
+test('an alert about the broker has the count of all that expired, or why the lag is not known', async () => {
+  const { harness, notify, texts } = await start('slack', {
+    stage: { brokers: { main: { nameServers: ['127.0.0.1:1'] } } },
+  });
+  const store = createBrokerLagStore(harness.stores.table);
+  for (const queue of ['a', 'b']) await store.countExpired('points', [{ queue, from: 100, to: 700 }], START);
+  await store.save('points', { measuredAt: START, problems: ['The master of b at main is down.'] });
+  await notify(change('brokerExpired-points'), change('brokerLagUnknown-points'));
+  expect(texts()[0]).toMatch(/\[P1] Messages expired unread on the broker: points .*\nError: points: 1,200 messages/);
+  expect(texts()[0]).toMatch(/\[P2] The lag on the broker is not known: points .*\nError: The master of b at main/);
 });

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { startMetricsServer } from '../../lib/operations/status/metrics-server.ts';
+import { createBrokerLagStore } from '../../lib/store/broker-lag-store.ts';
 import { CHECKOUT, runCommand, temporaryFolder } from '../support/cli.ts';
 import { points } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
@@ -24,9 +25,17 @@ test('the rules are valid, and each fires when it should', async () => {
 });
 
 test("Prometheus scrapes a stage, alerts on its dead letter, and answers the dashboard's queries", async () => {
-  const harness = await startHarness([points({ group: 'points|%', ordered: true })]);
+  const harness = await startHarness([points({ group: 'points|%', ordered: true })], {
+    stage: { brokers: { main: { nameServers: ['127.0.0.1:1'] } } },
+  });
   await harness.send('PAID', 'unreadable');
   await harness.settle();
+  await createBrokerLagStore(harness.stores.table).save('points|%', {
+    measuredAt: harness.clock.now(),
+    messages: 3,
+    age: 1,
+    problems: [],
+  });
   const values = {
     'HandlerTime SampleCount': 600,
     'HandlerTime p95': 40,

@@ -36,6 +36,12 @@ tests:
       - { series: 'splashdown_alarm_firing{job="splashdown",alarm="delay",group="well"}', values: 1x40 }
       - { series: 'splashdown_line_age_seconds{job="splashdown",group="ill"}', values: 3601x40 }
       - { series: 'splashdown_line_age_seconds{job="splashdown",group="well"}', values: 600x40 }
+      - { series: 'splashdown_broker_lag_seconds{job="splashdown",group="ill"}', values: 21601x40 }
+      - { series: 'splashdown_broker_lag_seconds{job="splashdown",group="well"}', values: 3600x40 }
+      - { series: 'splashdown_broker_lag_failing{job="splashdown",group="ill"}', values: 1x40 }
+      - { series: 'splashdown_broker_lag_failing{job="splashdown",group="well"}', values: 0x25 1x14 }
+      - { series: 'splashdown_broker_expired_messages{job="splashdown",group="ill"}', values: 1200000x40 }
+      - { series: 'splashdown_broker_expired_messages{job="splashdown",group="well"}', values: 0x40 }
       - { series: 'splashdown_outbox_age_seconds{job="splashdown"}', values: 61x40 }
       - { series: 'splashdown_cloudwatch_up{job="splashdown"}', values: 0x40 }
       - { series: 'rocketmq_dlq_messages{job="rocketmq",group="java"}', values: 5x40 }
@@ -56,5 +62,17 @@ tests:
           - { labels: '{alertname="SplashdownPaused",group="ill"}', value: 1 }
           - { labels: '{alertname="SplashdownStandstill",group="ill"}', value: 1 }
           - { labels: '{alertname="SplashdownLineStuck",group="ill"}', value: 1 }
+          - { labels: '{alertname="SplashdownBrokerLag",group="ill"}', value: 1 }
+          - { labels: '{alertname="SplashdownBrokerLagUnknown",group="ill"}', value: 1 }
+          - { labels: '{alertname="SplashdownBrokerExpired",group="ill"}', value: 1 }
           - { labels: '{alertname="SplashdownOutboxStuck"}', value: 1 }
           - { labels: '{alertname="SplashdownBlind"}', value: 1 }
+    alert_rule_test:
+      - alertname: SplashdownBrokerExpired
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: splashdown, group: ill }
+            exp_annotations:
+              summary: 1200000 messages of ill expired unread on the broker
+              command: splashdown status 'ill'
+              runbook: docs/monitoring.md#brokerexpired

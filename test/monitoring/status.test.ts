@@ -91,7 +91,7 @@ test("a deployed stage's table has each group's recent activity", async () => {
   };
   const stage = stageWithCloudWatch(await startHarness([points()]), { values });
   const table = groupTable(stage.topology, { ...(await readStored(stage)), cloudWatch: await readRecent(stage) });
-  const [header, row] = table.split('\n').map((line) => line.split(/ {2,}/).slice(6));
+  const [header, row] = table.split('\n').map((line) => line.split(/ {2,}/).slice(7));
   expect(header).toEqual(['HANDLED/S', 'RETRY RATE', 'DELAY P95', 'OLDEST', 'CONCURRENCY']);
   expect(row).toEqual(['5', '25%', '1.5s', '0s', '7 of 20']);
 });

@@ -4,6 +4,7 @@ import type { Log } from '../../aws/log.ts';
 import type { Platform } from '../../aws/platform.ts';
 import { type ExpiredRange, expiredText, type Measurement, STALE_MS } from '../../core/broker-lag.ts';
 import { within } from '../../core/clock.ts';
+import { SECOND_MS } from '../../core/duration.ts';
 import type { GroupSubscription } from '../../rocketmq/delivery.ts';
 import type { BrokerLagStore } from '../../store/broker-lag-store.ts';
 import type { Topology } from '../../topology/topology.ts';
@@ -23,7 +24,7 @@ const QUEUES_AT_ONCE = 8;
 export interface LagWatch {
   /** Measures every group at once, and then about every minute until the run stops. */
   keepMeasuring(): Promise<void>;
-  /** A gRPC receive skips expired messages without a word. So this looks first, unless a run has done so lately. */
+  /** A gRPC receive skips expired messages without a word. So this looks first, unless all that waits is new. */
   beforeReceiving(source: GroupSubscription): Promise<void>;
   /** For what a classic pump is about to skip. */
   expired(group: string, range: ExpiredRange): void;
@@ -98,7 +99,7 @@ export function createLagWatch(topology: Topology, platform: Platform, run: LagW
     if (keeps) await stored(group, (store) => store.save(group, measurement));
   }
 
-  /** Joins a measurement of the group that is under way. */
+  /** Unless the stored measurement will do. It joins one of the group's that is under way. */
   async function measureUnless(group: string, round: Round, willDo: (last: Measurement) => boolean): Promise<void> {
     const read = await stored(group, async (store) => ({ last: await store.measurement(group) }));
     if (stop.aborted || (read?.last && willDo(read.last))) return;
@@ -125,8 +126,9 @@ export function createLagWatch(topology: Topology, platform: Platform, run: LagW
     },
     async beforeReceiving({ group, site }) {
       if (!pumpsOf(group).some(({ source }) => source.site === site)) return;
-      const look = measureUnless(group, newRound(), (last) => ageOf(last) < STALE_MS && last.problems.length === 0);
-      await within(clock, PATIENCE_MS, unlessStopped(stop, look));
+      const wasKeepingUp = (last: Measurement): boolean =>
+        last.problems.length === 0 && ageOf(last) + last.age * SECOND_MS < STALE_MS;
+      await within(clock, PATIENCE_MS, unlessStopped(stop, measureUnless(group, newRound(), wasKeepingUp)));
     },
     expired: (group, range) => void countExpired(group, [range]),
     settled: () => counting,

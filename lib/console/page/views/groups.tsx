@@ -40,7 +40,7 @@ export function GroupsView(): VNode {
   return (
     <>
       <Heading title="Groups" summary={groups.length > 0 && `${tickets}. ${running}.`} />
-      {unset.length > 0 && <p class="muted">Lag on the broker is missing: {unset.join(' ')}</p>}
+      {unset.length > 0 && <p class="muted">The lag on the broker is not fully known: {unset.join(' ')}</p>}
       {groups.length === 0 && <Empty title="No groups">Each file in functions/consumers/ makes one.</Empty>}
       {groups
         .toSorted((a, b) => urgency(b) - urgency(a))
