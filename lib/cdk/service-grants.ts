@@ -4,6 +4,7 @@ import { QUEUED_BODIES } from '../store/body-store.ts';
 import { BRIDGE_ITEMS } from '../store/bridge-items.ts';
 import { OUTBOX_BODIES, OUTBOX_ITEMS } from '../store/outbox/outbox-row.ts';
 import type { BrokerSettings } from '../topology/settings.ts';
+import { timerQueue } from '../topology/timer-queue.ts';
 import type { Topology } from '../topology/topology.ts';
 import { bodyGrant, functionArn, type Grant, heldBodies, POLLING, secretsGrant, tableGrant } from './grants.ts';
 import type { Storage } from './storage.ts';
@@ -75,7 +76,11 @@ export function relayGrants({ stack, topology, storage: { stateTable, bodyBucket
     tableGrant(tableArn, actions, [OUTBOX_ITEMS, `${OUTBOX_GROUP}#`]),
     tableGrant(`${tableArn}/index/byDue`, ['Query']),
     bodyGrant(bodyBucket.bucketArn, 'Get', [OUTBOX_BODIES]),
-    bodyGrant(bodyBucket.bucketArn, 'Put', [heldBodies(OUTBOX_GROUP)]),
+    bodyGrant(bodyBucket.bucketArn, 'Put', [heldBodies(OUTBOX_GROUP), OUTBOX_BODIES]),
+    {
+      actions: [...POLLING, 'sqs:SendMessage'],
+      resources: [stack.formatArn({ service: 'sqs', resource: timerQueue(topology).name })],
+    },
     brokerSecrets(stack, topology.brokers),
   ];
 }

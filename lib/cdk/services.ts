@@ -1,12 +1,15 @@
 import { Duration, Stack } from 'aws-cdk-lib';
 import { FilterCriteria, type Function as LambdaFunction, StartingPosition } from 'aws-cdk-lib/aws-lambda';
+import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { NEW_ROWS } from '../store/outbox/outbox-row.ts';
+import { TIMER_MAPPING, timerQueue } from '../topology/timer-queue.ts';
 import type { BuiltStage } from './built-stage.ts';
 import type { Group } from './group.ts';
 import { everyMinute } from './schedule.ts';
 import { bridgeGrants, drainGrants, relayGrants, supervisorGrants } from './service-grants.ts';
 import { type FunctionContext, stageFunction } from './stage-function.ts';
+import { removalPolicy } from './storage.ts';
 
 export type ServiceFunctions = Record<'bridge' | 'drain' | 'supervisor' | 'relay', LambdaFunction>;
 
@@ -16,7 +19,7 @@ const DRAIN_CONCURRENCY = 5;
 /** The functions that serve every group, with what starts them. */
 export function addServices(
   scope: Construct,
-  { topology, services: bundles }: BuiltStage,
+  { topology, settings, services: bundles }: BuiltStage,
   context: FunctionContext,
   groups: Group[],
 ): ServiceFunctions {
@@ -63,6 +66,20 @@ export function addServices(
     // The stream only makes the relay prompt. What it gives up on, its scheduled run sends.
     retryAttempts: 2,
     maxRecordAge: Duration.minutes(5),
+  });
+  const { name, visibilityTimeout, retention } = timerQueue(topology);
+  const timer = new Queue(scope, 'Timer', {
+    queueName: name,
+    visibilityTimeout: Duration.seconds(visibilityTimeout),
+    retentionPeriod: Duration.seconds(retention),
+    encryption: QueueEncryption.SQS_MANAGED,
+    enforceSSL: true,
+    removalPolicy: removalPolicy(settings.production),
+  });
+  relay.addEventSourceMapping('Timer', {
+    eventSourceArn: timer.queueArn,
+    ...TIMER_MAPPING,
+    reportBatchItemFailures: true,
   });
 
   const bridge = stageFunction(scope, 'Bridge', context, {

@@ -9,7 +9,7 @@ import type { EncodedMessage, OutgoingMessage } from './outgoing-message.ts';
 import { isSystemTopic, RESERVED_PROPERTIES } from './reserved-names.ts';
 
 const FIELDS = ['topic', 'tag', 'key', 'body', 'properties', 'messageGroup', 'deliverAt'];
-const LIMITS = { properties: 128, propertyBytes: 16 * 1024, messageGroupBytes: 63 };
+const LIMITS = { properties: 128, propertyBytes: 16 * 1024, messageGroupBytes: 63, delayDays: 366 };
 
 /** A copy of the message with its body as bytes. Throws an InputError for what a broker would refuse by default. */
 export function encodeMessage(message: OutgoingMessage, now: number): EncodedMessage {
@@ -88,14 +88,16 @@ function checkDelivery({ messageGroup, deliverAt }: EncodedMessage, now: number)
   }
   if (deliverAt === undefined) return;
   if (messageGroup !== undefined) {
-    throw new InputError('A message has both messageGroup and deliverAt, but no topic is FIFO and DELAY. Drop one.');
+    throw new InputError(
+      'A message has both messageGroup and deliverAt, but a timed message keeps no order. Drop one.',
+    );
   }
   // Epoch seconds would pass for a time in 1970, and the message would be delivered at once.
   if (!Number.isSafeInteger(deliverAt) || deliverAt < now / 100) {
     throw new InputError(`deliverAt is ${shown(deliverAt)}, but it must be a whole number of epoch milliseconds.`);
   }
-  if (deliverAt > now + DAY_MS) {
-    throw new InputError('deliverAt is more than 24 h away, which is the most that RocketMQ delays. Delay in steps.');
+  if (deliverAt > now + LIMITS.delayDays * DAY_MS) {
+    throw new InputError('deliverAt is more than a year away, which is the longest that the outbox holds a message.');
   }
 }
 

@@ -9,9 +9,14 @@ export interface OutgoingMessage<Topic extends string = string> {
   properties?: Record<string, string>;
   /** For a FIFO topic: messages of one group go out in order. */
   messageGroup?: string;
-  /** For a DELAY topic: when the broker delivers it, in epoch milliseconds. */
+  /** When to deliver it, in epoch milliseconds and up to a year ahead. The outbox holds it until then. */
   deliverAt?: number;
 }
+
+/** Carries `deliverAt` over gRPC where the topic or the broker takes no delivery time. */
+export const DELIVER_AT_PROPERTY = 'splashdownDeliverAt';
+
+export const isDue = ({ deliverAt = 0 }: Pick<OutgoingMessage, 'deliverAt'>, now: number): boolean => deliverAt <= now;
 
 /** A message that is ready for the broker. */
 export interface EncodedMessage extends OutgoingMessage {

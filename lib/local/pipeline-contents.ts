@@ -34,7 +34,7 @@ export async function readTables(stage: Stage): Promise<Record<string, Row[]>> {
 }
 
 /** All that the sweep and the relay's scheduled run will come to. */
-export function readDue(stage: Stage): Promise<(ItemKey & Due & { summary: { chore?: DueTask } })[]> {
+export function readDue(stage: Stage): Promise<(ItemKey & Due & { summary: { chore?: DueTask; id?: string } })[]> {
   return scan(stage, stage.topology.stateTable.name, 'byDue');
 }
 

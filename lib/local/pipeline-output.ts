@@ -3,7 +3,7 @@ import type { OpenSender } from '../lambda/relay/relay-senders.ts';
 import type { Stage } from '../operations/stage.ts';
 import { broadcast, toBrokerMessage } from './pipeline-input.ts';
 
-/** Senders without a broker. A delayed message arrives at once. */
+/** Senders without a broker. */
 export function localSenders(stage: Stage): OpenSender {
   return async (_, topic) => ({
     async send({ key = [], identity: _, ...sent }) {
@@ -13,6 +13,18 @@ export function localSenders(stage: Stage): OpenSender {
     },
     close: async () => {},
   });
+}
+
+/** A broker keeps real time. What is due on a clock that skipped ahead must be due there too. */
+export function inRealTime(openSender: OpenSender): OpenSender {
+  return async (connection, topic) => {
+    const sender = await openSender(connection, topic);
+    return {
+      send: ({ deliverAt, ...message }, onBroker) =>
+        sender.send({ ...message, deliverAt: deliverAt && Math.min(deliverAt, Date.now()) }, onBroker),
+      close: () => sender.close(),
+    };
+  };
 }
 
 export function recorded(openSender: OpenSender, sent: EncodedMessage[]): OpenSender {

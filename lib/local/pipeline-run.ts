@@ -1,7 +1,8 @@
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../core/duration.ts';
 import { gateState } from '../core/gate.ts';
+import { LOOK_AHEAD_MS } from '../lambda/relay/timer.ts';
 import { SHARDS } from '../store/due.ts';
-import { shelfPartition } from '../store/outbox/outbox-row.ts';
+import { isTimed, shelfPartition } from '../store/outbox/outbox-row.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
 import type { Pipeline } from './pipeline.ts';
 import { readDue } from './pipeline-contents.ts';
@@ -13,6 +14,8 @@ const NEVER = Number.POSITIVE_INFINITY;
 const RAMP_MS = 6 * MINUTE_MS;
 /** Short enough that the supervisor does not forget its latest probes. */
 const LONGEST_SKIP_MS = 8 * MINUTE_MS;
+/** A handler that always publishes another timed message must come to the limit too. */
+const FREE_WAITS = 100;
 /** Deployed, it is a minute. Someone at a terminal wants a pause to show sooner. */
 const REAL_TIME_SCHEDULE_MS = 5 * SECOND_MS;
 
@@ -52,22 +55,34 @@ export async function runFor(pipeline: Pipeline, clock: VirtualClock, millisecon
 /**
  * Skips from one thing to do to the next, until all that is left waits for an operator. False if the limit came
  * first. Minutes in which the schedules would find nothing are left out, so hours of retries take no time.
+ * Up to `freeWaits` times, a wait for nothing but a timed message does not count towards the limit.
  */
-export async function runUntilIdle(pipeline: Pipeline, clock: VirtualClock, limitMs = 14 * DAY_MS): Promise<boolean> {
+export async function runUntilIdle(
+  pipeline: Pipeline,
+  clock: VirtualClock,
+  limitMs = 14 * DAY_MS,
+  freeWaits = FREE_WAITS,
+): Promise<boolean> {
   const { lambda } = pipeline.embedded;
-  const end = clock.now() + limitMs;
+  let end = clock.now() + limitMs;
+  const waitedFor = new Set<number>();
   // An operator may have done something since the last run, such as resuming a group.
   let scheduleWorks = await runSchedules(pipeline);
   for (;;) {
     await lambda.settle();
-    const { queued, recovering, probed, sweepAt } = await workLeft(pipeline);
-    if (!queued && sweepAt === undefined) return true;
+    const { queued, recovering, probed, timedAt = NEVER, sweepAt: choreAt = NEVER } = await workLeft(pipeline);
+    if (!queued && choreAt === NEVER) {
+      if (timedAt === NEVER) return true;
+      if (!waitedFor.has(timedAt) && waitedFor.add(timedAt).size <= freeWaits) end += timedAt - clock.now();
+    }
+    // A scheduled run sets the timer for a timed message.
+    const sweepAt = Math.min(choreAt, timedAt - LOOK_AHEAD_MS);
     const deliveryAt = lambda.nextDeliveryAt() ?? NEVER;
     const watchful = recovering || !scheduleWorks || (queued && deliveryAt === NEVER);
-    const scheduleAt = minuteAfter(watchful ? clock.now() : Math.max(clock.now(), (sweepAt ?? NEVER) - 1));
+    const scheduleAt = minuteAfter(watchful ? clock.now() : Math.max(clock.now(), sweepAt - 1));
     if (Math.min(deliveryAt, scheduleAt) > end) return false;
     clock.advanceTo(Math.min(deliveryAt, scheduleAt));
-    if (probed && deliveryAt === NEVER) skipEmptyProbes(pipeline, clock, probed, Math.min(sweepAt ?? NEVER, end));
+    if (probed && deliveryAt === NEVER) skipEmptyProbes(pipeline, clock, probed, Math.min(sweepAt, end));
     if (scheduleAt <= deliveryAt) scheduleWorks = await runSchedules(pipeline);
   }
 }
@@ -79,6 +94,7 @@ function skipEmptyProbes({ embedded }: Pipeline, clock: VirtualClock, groups: Gr
     clock.advanceTo(clock.now() + MINUTE_MS);
 }
 
+/** A timed message is no work until it is due. */
 export async function isIdle(pipeline: Pipeline): Promise<boolean> {
   const { queued, sweepAt } = await workLeft(pipeline);
   return !queued && sweepAt === undefined;
@@ -92,6 +108,8 @@ interface WorkLeft {
   probed?: GroupTopology[];
   /** When the sweep next has something to do that can change anything. */
   sweepAt?: number;
+  /** When the next timed message is due, of those that are not yet. */
+  timedAt?: number;
 }
 
 async function workLeft({ embedded, stage }: Pipeline): Promise<WorkLeft> {
@@ -100,7 +118,9 @@ async function workLeft({ embedded, stage }: Pipeline): Promise<WorkLeft> {
   const states = await Promise.all(topology.groups.map(({ group }) => stores.groupStates.get(group)));
   const unpaused = topology.groups.filter((_, at) => !states[at]?.paused);
   const queues = [...unpaused.map(({ queue }) => queue), ...topology.groups.map((group) => group.deadLetterQueue)];
-  const due = await readDue(stage);
+  const indexed = await readDue(stage);
+  const isWaiting = ({ summary: { id = '' }, dueAt }: (typeof indexed)[number]): boolean => isTimed(id) && dueAt > now;
+  const due = indexed.filter((entry) => !isWaiting(entry));
   const isWork = await Promise.all(
     due.map(async ({ sk, duePk, dueAt, summary: { chore: task } }) => {
       if (!task) return UNSENT.includes(duePk);
@@ -119,8 +139,13 @@ async function workLeft({ embedded, stage }: Pipeline): Promise<WorkLeft> {
     probed: settled && open.length > 0 ? open : undefined,
     queued: queues.map(({ name }) => embedded.depth(name)).some(({ visible, hidden }) => visible + hidden > 0),
     recovering: states.some(({ breaker, resumedAt = 0 }) => breaker || now - resumedAt < RAMP_MS),
-    sweepAt: tasks.length > 0 ? Math.min(...tasks.map(({ dueAt }) => dueAt)) : undefined,
+    sweepAt: firstDue(tasks),
+    timedAt: firstDue(indexed.filter(isWaiting)),
   };
+}
+
+function firstDue(entries: { dueAt: number }[]): number | undefined {
+  return entries.length > 0 ? entries.reduce((first, { dueAt }) => Math.min(first, dueAt), NEVER) : undefined;
 }
 
 /** A sweep puts a line off without a nudge while its group is stopped, so having been swept is no proof. */

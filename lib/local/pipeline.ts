@@ -13,11 +13,12 @@ import type { Stage } from '../operations/stage.ts';
 import type { LoadedConsumer } from '../project/project.ts';
 import { createStores } from '../store/stores.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
+import { TIMER_MAPPING, timerQueue } from '../topology/timer-queue.ts';
 import type { FunctionTopology, Topology } from '../topology/topology.ts';
 import { type EmbeddedAws, startEmbeddedAws } from './aws/embedded-aws.ts';
 import type { Handler } from './aws/lambda/functions.ts';
 import { localSecrets } from './local-secrets.ts';
-import { localSenders, recorded } from './pipeline-output.ts';
+import { inRealTime, localSenders, recorded } from './pipeline-output.ts';
 import { provision } from './provision.ts';
 import { serveOwnClients } from './stay-local.ts';
 
@@ -75,7 +76,7 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
   });
   const stage = { topology, consumers, platform, stores: createStores(platform), operator: 'local' };
   const published: EncodedMessage[] = [];
-  const openSender = recorded(options.publishTo ?? localSenders(stage), published);
+  const openSender = recorded(options.publishTo ? inRealTime(options.publishTo) : localSenders(stage), published);
 
   function define({ name, timeout }: FunctionTopology, create: (platform: Platform) => Handler): void {
     const onError = (error: unknown): void => stage.stores.log.error('A function failed', { function: name, error });
@@ -89,6 +90,7 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
   define(supervisor, (platform) => createSupervisorHandler(topology, platform));
   define(relay, (platform) => createRelayHandler(topology, platform, openSender));
   lambda.mapStream({ functionName: relay.name, tableName: topology.stateTable.name, filter: isNewRow });
+  lambda.mapQueue({ functionName: relay.name, queueName: timerQueue(topology).name, ...TIMER_MAPPING });
   for (const group of topology.groups) {
     const loaded = consumers.find(({ file }) => file === group.file);
     if (!loaded) throw new Error(`The topology names ${group.file}, which was not loaded.`);

@@ -21,6 +21,7 @@ import { openStateTable } from '../store/state-table.ts';
 import { isRejection } from '../store/writer.ts';
 import type { GroupTopology, QueueTopology } from '../topology/group-topology.ts';
 import type { IndexTopology, KeySchema, TableTopology } from '../topology/table-topology.ts';
+import { timerQueue } from '../topology/timer-queue.ts';
 import type { Topology } from '../topology/topology.ts';
 
 export interface AwsClientConfigs {
@@ -60,8 +61,9 @@ async function createBucket(aws: AwsClientConfig, Bucket: string): Promise<void>
 }
 
 /** Returns what their URLs start with. */
-async function createQueues(sqs: SQSClient, { groups }: Topology): Promise<string> {
-  const [url = ''] = await Promise.all(groups.map((group) => createGroupQueues(sqs, group)));
+async function createQueues(sqs: SQSClient, topology: Topology): Promise<string> {
+  const groupQueues = topology.groups.map((group) => createGroupQueues(sqs, group));
+  const [url] = await Promise.all([createQueue(sqs, timerQueue(topology)), ...groupQueues]);
   return url.slice(0, url.lastIndexOf('/') + 1);
 }
 

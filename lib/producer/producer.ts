@@ -4,7 +4,7 @@ import type { Platform } from '../aws/platform.ts';
 import { type Duration, toSeconds } from '../core/duration.ts';
 import { encodeMessage } from '../core/encode-message.ts';
 import { InputError } from '../core/errors.ts';
-import type { EncodedMessage, OutgoingMessage } from '../core/outgoing-message.ts';
+import { type EncodedMessage, isDue, type OutgoingMessage } from '../core/outgoing-message.ts';
 import { hasProblem } from '../rocketmq/broker-error.ts';
 import { connectionTo } from '../rocketmq/connection.ts';
 import { openStageSender } from '../rocketmq/stage-sender.ts';
@@ -63,9 +63,12 @@ export function producerOn(
     timeoutMs,
   );
 
+  async function store(message: EncodedMessage, id: string): Promise<void> {
+    await stores.table.write((await outbox.prepare([message], { source, id })).writes);
+  }
+
   async function leaveToRelay(message: EncodedMessage, id: string, reason: string): Promise<SendResult> {
-    const { writes } = await outbox.prepare([message], { source, id });
-    await stores.table.write(writes);
+    await store(message, id);
     log.warn('A message went to the outbox', { topic: message.topic, keys: message.key, reason });
     return { via: 'outbox', reason };
   }
@@ -75,6 +78,10 @@ export function producerOn(
       const message = encode(given);
       // The row's, should it need one. A copy that the relay sends then has the same message ID.
       const id = randomUUID();
+      if (!isDue(message, clock.now())) {
+        await store(message, id);
+        return { via: 'outbox', reason: 'The outbox holds it until its deliverAt.' };
+      }
       if (await outbox.holdsGroupOf(message)) {
         return leaveToRelay(message, id, 'An earlier message of its message group is still in the outbox.');
       }

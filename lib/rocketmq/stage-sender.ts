@@ -1,5 +1,6 @@
 import type { HalfMessage, KeepQueues, MessageToSend } from '../core/outgoing-message.ts';
-import type { Connection } from './connection.ts';
+import { type Connection, isClassic } from './connection.ts';
+import { sendingDueMessages } from './due-messages.ts';
 import { openSender, type Sender } from './sender.ts';
 import { openHalfSender } from './transactions.ts';
 
@@ -16,8 +17,14 @@ export interface SendingStage {
   keepQueues: KeepQueues;
 }
 
-/** A sender for a topic of any type. A TRANSACTION topic takes only half messages, so each is committed at once. */
-export async function openStageSender(
+/** A sender for a topic of any type. */
+export async function openStageSender(stage: SendingStage, connection: Connection, topic: string): Promise<Sender> {
+  const sender = await openByType(stage, connection, topic);
+  return isClassic(connection) ? sender : sendingDueMessages(sender);
+}
+
+/** A TRANSACTION topic takes only half messages, so each is committed at once. */
+async function openByType(
   { transactionalTopics, checkBacks, keepQueues }: SendingStage,
   connection: Connection,
   topic: string,

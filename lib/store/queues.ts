@@ -18,7 +18,7 @@ export interface Hiding {
 
 /** A stage's SQS queues, by name. */
 export interface Queues {
-  send(queue: string, text: string, fifo?: FifoIds): Promise<void>;
+  send(queue: string, text: string, options?: FifoIds | { DelaySeconds: Seconds }): Promise<void>;
   /** Throws if a message was left as it was. The others are hidden all the same. */
   hide(queue: string, messages: Hiding[]): Promise<void>;
   /** The same, for deleting them. */
@@ -56,8 +56,8 @@ export function openQueues({ aws, resources }: Pick<Platform, 'aws' | 'resources
   }
 
   return {
-    async send(queue, text, fifo) {
-      await sqs.send(new SendMessageCommand({ QueueUrl: urlOf(queue), MessageBody: text, ...fifo }));
+    async send(queue, text, options) {
+      await sqs.send(new SendMessageCommand({ QueueUrl: urlOf(queue), MessageBody: text, ...options }));
     },
     hide: (queue, messages) => inBatches(messages, (batch) => hideBatch(queue, batch)),
     remove: (queue, receiptHandles) => inBatches(receiptHandles, (batch) => removeBatch(queue, batch)),

@@ -2,7 +2,7 @@ import type { StoredBody } from '../core/envelope.ts';
 import type { BodyStore } from './body-store.ts';
 import { type DueEntry, removeIfDue } from './due.ts';
 import { type HeldItem, objectsOf } from './held/held-item.ts';
-import type { OutboxRow } from './outbox/outbox-row.ts';
+import { OUTBOX_ITEMS, type OutboxRow, rowKey } from './outbox/outbox-row.ts';
 import type { StateTable } from './state-table.ts';
 
 /** Removes a due item and its bodies. A write that lands late can bring a removal back, so what is in use is kept. */
@@ -19,6 +19,6 @@ export async function removeBodies(
 
 async function objectsInUse(table: StateTable, { pk, sk }: DueEntry): Promise<string[]> {
   if (sk.startsWith('body#')) return objectsOf((await table.get<HeldItem>({ pk, sk: 'held' }))?.held);
-  const row = sk === 'cleanup' ? await table.get<OutboxRow>({ pk, sk: 'row' }) : undefined;
+  const row = sk === 'cleanup' ? await table.get<OutboxRow>(rowKey(pk.slice(OUTBOX_ITEMS.length))) : undefined;
   return row && 's3' in row.messages ? [row.messages.s3] : [];
 }

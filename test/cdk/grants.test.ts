@@ -67,6 +67,15 @@ test("the bridge sends and reads the brokers' secrets, and its code cannot touch
   `);
 });
 
+test('the relay can set its timer, and give a large timed message a row of its own', () => {
+  expect(stage.policy('relay')).toEqual(
+    expect.arrayContaining([
+      'sqs:ReceiveMessage sqs:DeleteMessage sqs:GetQueueAttributes sqs:SendMessage on shop-live-timer',
+      expect.stringMatching(/^s3:PutObject on .* bucket\/outbox\/\*$/),
+    ]),
+  );
+});
+
 test('only consumers reach business tables, and only the bridge and the relay the secrets of a broker', () => {
   const services = ['bridge', 'relay', 'drain', 'supervisor'];
   const reaching = (pattern) => services.filter((name) => pattern.test(stage.policy(name).join('\n')));

@@ -2,12 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MAX_BODY_BYTES } from '../../lib/core/envelope.ts';
 import { answerCheckBacks } from '../../lib/lambda/bridge/check-backs.ts';
+import { createRelayHandler, isNewRow } from '../../lib/lambda/relay/handler.ts';
 import { openCluster } from '../../lib/rocketmq/classic/cluster.ts';
 import { queueReader } from '../../lib/rocketmq/classic/reader.ts';
 import { plainClassicConnection } from '../../lib/rocketmq/connection.ts';
 import { openSender } from '../../lib/rocketmq/sender.ts';
 import { openHalfSender } from '../../lib/rocketmq/transactions.ts';
 import { createOutcomes } from '../../lib/store/outbox/outcomes.ts';
+import { timerQueue } from '../../lib/topology/timer-queue.ts';
 import { textOf } from '../outbox/outbox-rig.ts';
 import { startProducerRig } from '../producer/producer-rig.ts';
 import { type RealBroker, type RocketMqVersion, startRealBroker } from '../support/real-broker.ts';
@@ -119,6 +121,36 @@ export function describeClassicSending(version: RocketMqVersion) {
       expect([message.deliverAt, message.properties]).toEqual([deliverAt, {}]);
       expect(message.storedAt).toBeGreaterThanOrEqual(deliverAt);
     });
+
+    test('the outbox holds a timed message, and its timer has the relay send it', async () => {
+      const topic = await newTopic();
+      const { producer, embedded, topology, platform } = await startRig();
+      const { lambda } = embedded;
+      const functionName = topology.relay.name;
+      lambda.define(functionName, { timeout: 120, create: () => createRelayHandler(topology, platform) });
+      lambda.mapStream({ functionName, tableName: topology.stateTable.name, filter: isNewRow });
+      lambda.mapQueue({ functionName, queueName: timerQueue(topology).name, batchSize: 10 });
+      const stop = new AbortController();
+      const running = lambda.run(stop.signal);
+
+      const deliverAt = Date.now() + 3_000;
+      await producer.send({ topic, body: 'x', deliverAt });
+      const found = await read(topic, 1).finally(() => stop.abort());
+      await running;
+      expect(found).toMatchObject([{ deliverAt, storedAt: expect.toSatisfy((at) => at >= deliverAt) }]);
+    });
+
+    if (version === '5.5.0') {
+      test("over gRPC with the broker's timer off, a due message reaches any topic but a DELAY one", async () => {
+        await broker.command('topic MIXED type=MIXED');
+        await broker.command('topic DELAY type=DELAY');
+        const { producer } = await startProducerRig(broker.endpoint, { timeout: '1m' });
+        const due = { body: 'x', deliverAt: Date.now() };
+        expect(await producer.send({ topic: 'MIXED', ...due })).toMatchObject({ via: 'broker' });
+        await expect(producer.send({ topic: 'DELAY', ...due })).rejects.toThrow('timerWheelEnable=true');
+        expect(await read('MIXED', 1)).toHaveLength(1);
+      });
+    }
 
     test('a missing topic is not created, and its message becomes a ticket', async () => {
       const { producer, runRelay, tickets } = await startRig();

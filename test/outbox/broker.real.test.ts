@@ -60,8 +60,7 @@ describe('the check before the commit agrees with the broker about', () => {
       { ...fifo, messageGroup: '长'.repeat(21) },
       { ...fifo, messageGroup: `${'长'.repeat(21)}x` },
     ],
-    ['the longest delay', delay(23.9), delay(24.5)],
-    ['a delay that is over', delay(-100), delay(100)],
+    ['a delay that is over', delay(-100), delay(367 * 24)],
   ])('%s', async (_, good, bad) => {
     expect(await accepted(good)).toEqual({ byBroker: true, byCheck: true });
     expect(await accepted(bad)).toEqual({ byBroker: false, byCheck: false });
@@ -98,6 +97,19 @@ test('a killed broker makes no ticket, and gets every kind of message when it is
   expect(await read('TX', 1)).toMatchObject([{ text: 'half' }]);
   expect((await read('FIFO', 20)).map(({ text }) => Number(text))).toEqual([...Array(20).keys()]);
   expect(await tickets()).toEqual([]);
+});
+
+test('a timed message reaches a DELAY topic with its time, and a NORMAL topic too', async () => {
+  const { producer, runRelay, read, items } = await startProducerRig(broker.endpoint);
+  const deliverAt = Date.now() + 2_000;
+  for (const topic of ['DELAY', 'ORDERS']) await producer.send({ topic, deliverAt, body: 'timed' });
+  await vi.waitFor(async () => {
+    await runRelay();
+    expect(await items()).toEqual([]);
+  }, PATIENCE);
+  const found = [...(await read('DELAY', 1)), ...(await read('ORDERS', 1))];
+  expect(found).toMatchObject([{ text: 'timed', deliverAt }, { text: 'timed', properties: { splashdownDeliverAt: `${deliverAt}` } }]);
+  expect(found.filter(({ storedAt }) => storedAt < deliverAt)).toEqual([]);
 });
 
 test('a missing topic and a topic of another type make tickets', async () => {

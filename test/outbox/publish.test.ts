@@ -140,6 +140,7 @@ describe('a message is refused for', () => {
     [{ properties: { note: 'a\nb' } }, 'The property "note" is "a\\nb", but RocketMQ refuses control characters'],
     [{ messageGroup: 'g', deliverAt: START }, 'both messageGroup and deliverAt'],
     [{ deliverAt: START / 1_000 }, 'epoch milliseconds'],
+    [{ deliverAt: START + 367 * 86_400_000 }, 'more than a year away'],
     [{ deliverAt: Number.NaN }, 'epoch milliseconds'],
   ])('%o', (change, why) => {
     expect(() => encodeMessage({ topic: 'EVENTS', body: 'x', ...change }, START)).toThrow(why);

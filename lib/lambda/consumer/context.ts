@@ -16,6 +16,8 @@ export interface Message {
   messageGroup?: string;
   /** Epoch milliseconds, on the producer's clock. */
   bornAt: number;
+  /** For a timed message: when it was to be delivered, in epoch milliseconds. */
+  deliverAt?: number;
   /** The broker's name in the settings. */
   site: string;
   /** The bytes that were decoded, as for checking a signature: the producer's, unless a ticket was edited. */

@@ -1,3 +1,4 @@
+import { DELIVER_AT_PROPERTY } from '../../core/outgoing-message.ts';
 import type { Envelope } from '../../core/envelope.ts';
 import { type ErrorReport, reportError } from '../../core/error-report.ts';
 import { PermanentError } from '../../core/errors.ts';
@@ -94,8 +95,10 @@ async function decodeBody(decode: Decoder, message: Message): Promise<{ decoded:
 }
 
 function toMessage(envelope: Envelope, body: Uint8Array): Message {
-  const { messageId, topic, tag, keys, properties, messageGroup, bornAt, site } = envelope;
-  return { id: messageId, topic, tag, keys, properties, messageGroup, bornAt, site, body };
+  const { messageId, topic, tag, keys, messageGroup, bornAt, site } = envelope;
+  const { [DELIVER_AT_PROPERTY]: carried, ...properties } = envelope.properties;
+  const deliverAt = envelope.deliverAt ?? (Number(carried) || undefined);
+  return { id: messageId, topic, tag, keys, properties, messageGroup, bornAt, deliverAt, site, body };
 }
 
 function keyText(key: unknown): string {

@@ -113,7 +113,7 @@ export function openTx(
     try {
       const all = [...published, encodeMessage(withTraceContext(message, incoming.properties), stores.clock.now())];
       refuseOversizedRow(all);
-      refusePastLimits(file, collected, all);
+      refusePastLimits(file, collected, roomFor(all, stores.clock.now()));
       published = all;
     } catch (error) {
       throw error instanceof InputError ? new Unwritable(`${file}: tx.publish: ${error.message}`) : error;
@@ -156,7 +156,7 @@ export function openTx(
     if (collected.some((earlier) => earlier.item === item)) {
       throw new Unwritable(`${file}: tx has two writes to ${item}, but a transaction allows one per item. Merge them.`);
     }
-    refusePastLimits(file, [...collected, entry], published);
+    refusePastLimits(file, [...collected, entry], roomFor(published, stores.clock.now()));
     collected.push(entry);
   }
 
@@ -191,8 +191,7 @@ function isUsed(placeholder: string, { UpdateExpression, ConditionExpression }: 
   return `${UpdateExpression} ${ConditionExpression}`.split(/[^\w:]+/).includes(placeholder);
 }
 
-function refusePastLimits(file: string, collected: Collected[], published: EncodedMessage[]): void {
-  const outbox = roomFor(published);
+function refusePastLimits(file: string, collected: Collected[], outbox: ReturnType<typeof roomFor>): void {
   if (collected.length + outbox.writes >= TRANSACTION_LIMITS.writes) {
     throw new Unwritable(
       `${file}: tx has more than 99 writes, but a transaction holds 100 with the marker. Split the work across messages.`,

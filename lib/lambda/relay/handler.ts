@@ -1,4 +1,4 @@
-import type { DynamoDBRecord } from 'aws-lambda';
+import type { DynamoDBRecord, SQSRecord } from 'aws-lambda';
 import pLimit from 'p-limit';
 import { createEmitter } from '../../aws/emf.ts';
 import type { Platform } from '../../aws/platform.ts';
@@ -11,14 +11,16 @@ import { createOutboxTickets } from '../../store/outbox/outbox-ticket.ts';
 import { createOutcomes } from '../../store/outbox/outcomes.ts';
 import { createRowStore } from '../../store/outbox/row-store.ts';
 import { createStores } from '../../store/stores.ts';
+import { timerQueue } from '../../topology/timer-queue.ts';
 import type { Topology } from '../../topology/topology.ts';
 import { dueRows, oldestAge } from './due-rows.ts';
 import { type RelayRun, relayRow } from './relay-row.ts';
 import { type OpenSender, openRelaySenders } from './relay-senders.ts';
+import { createTimer, wokenRows } from './timer.ts';
 
-/** Records of the state table's stream, or none for a scheduled run. */
+/** Records of the state table's stream or of the timer queue, or none for a scheduled run. */
 export interface RelayEvent {
-  Records?: DynamoDBRecord[];
+  Records?: (DynamoDBRecord | SQSRecord)[];
 }
 
 const ROWS_AT_ONCE = 32;
@@ -32,8 +34,8 @@ export function isNewRow(record: DynamoDBRecord): boolean {
 }
 
 /**
- * Sends the outbox to the broker. The stream only makes it prompt: a batch never fails, since that would block its
- * shard, and whatever it leaves is in the index for the scheduled run.
+ * Sends the outbox to the broker. The stream and the timer only make it prompt: a batch never fails, since that would
+ * block its shard, and whatever it leaves is in the index for the scheduled run.
  */
 export function createRelayHandler(
   topology: Topology,
@@ -46,10 +48,12 @@ export function createRelayHandler(
   const { transactionalTopics } = topology;
   const sending = { transactionalTopics, checkBacks: createOutcomes(stores), keepQueues: keepQueuesIn(stores.table) };
   const openReal: OpenSender = (connection, topic) => openStageSender(sending, connection, topic);
+  const rows = createRowStore(stores.table);
   const shared = {
     ...stores,
     outbox: createOutbox(stores),
-    rows: createRowStore(stores.table),
+    rows,
+    timer: createTimer(platform, timerQueue(topology).name, rows),
     brokers: createBrokerRecords(stores),
     tickets: createOutboxTickets(stores),
     fewAtOnce: pLimit(LARGE_ROWS_AT_ONCE),
@@ -61,12 +65,19 @@ export function createRelayHandler(
     const run: RelayRun = { ...shared, senders, hasTime: () => clock.now() < until, sent: 0 };
     if (!Records) emit({}, { OutboxAge: await oldestAge(run) });
 
-    const ids = Records ? Records.flatMap((record) => rowIdOf(record) ?? []).values() : dueRows(run);
-    const workers = await Promise.allSettled(Array.from({ length: ROWS_AT_ONCE }, () => work(run, ids)));
+    // First, so that no row becomes due between the two looks at the index and is missed by both.
+    const lookingAhead = Records ? [] : [run.timer.lookAhead()];
+    const ids = Records ? new Set(Records.flatMap(rowsOf)).values() : dueRows(run);
+    const sending = Array.from({ length: ROWS_AT_ONCE }, () => work(run, ids));
+    const workers = await Promise.allSettled([...lookingAhead, ...sending]);
     await senders.close();
     if (run.sent > 0) emit({}, { OutboxSent: run.sent });
     for (const worker of workers) if (worker.status === 'rejected') throw worker.reason;
   };
+}
+
+function rowsOf(record: DynamoDBRecord | SQSRecord): string[] {
+  return 'body' in record ? wokenRows(record) : [rowIdOf(record) ?? []].flat();
 }
 
 async function work(run: RelayRun, ids: Iterable<string> | AsyncIterable<string>): Promise<void> {

@@ -1,14 +1,16 @@
 import type { LimitFunction } from 'p-limit';
+import { digest } from '../../core/digest.ts';
 import { MINUTE_MS } from '../../core/duration.ts';
-import type { EncodedMessage } from '../../core/outgoing-message.ts';
+import { type EncodedMessage, isDue } from '../../core/outgoing-message.ts';
 import type { BrokerRecords } from '../../store/outbox/broker-records.ts';
 import type { Outbox } from '../../store/outbox/outbox.ts';
-import { identityOf, type OutboxRow, shelved, unpackMessages } from '../../store/outbox/outbox-row.ts';
+import { identityOf, isTimed, type OutboxRow, shelved, unpackMessages } from '../../store/outbox/outbox-row.ts';
 import { type OutboxTickets, ticketIdOf } from '../../store/outbox/outbox-ticket.ts';
 import type { RowStore } from '../../store/outbox/row-store.ts';
 import type { Stores } from '../../store/stores.ts';
 import type { RelaySenders, SendResult } from './relay-senders.ts';
 import { afterBrokerError, isOut } from './strikes.ts';
+import type { Timer } from './timer.ts';
 
 /** One invocation of the relay. */
 export interface RelayRun extends Stores {
@@ -17,6 +19,7 @@ export interface RelayRun extends Stores {
   brokers: BrokerRecords;
   tickets: OutboxTickets;
   senders: RelaySenders;
+  timer: Timer;
   /** Bounds how many rows from S3 are in memory. */
   fewAtOnce: LimitFunction;
   hasTime(): boolean;
@@ -41,6 +44,10 @@ const MISSES_UNTIL_TICKET = 5;
 export async function relayRow(run: RelayRun, id: string): Promise<string[]> {
   const { rows, tickets, senders, clock } = run;
   const row = await rows.get(id);
+  if (row?.deliverAt && !isDue(row, clock.now())) {
+    await run.timer.set(id, row.deliverAt);
+    return [];
+  }
   if (!row || row.leaseUntil > clock.now() || senders.isDown(row.summary)) return [];
   if (row.waitsFor && !(await tickets.isClosed(row.waitsFor))) {
     if (row.dueAt <= clock.now()) await rows.change(row, shelved('aside', id, clock.now() + PAUSE_MS));
@@ -63,7 +70,7 @@ export async function relayRow(run: RelayRun, id: string): Promise<string[]> {
 async function claimAndSend(run: RelayRun, found: OutboxRow): Promise<string[]> {
   const { rows, senders, clock, log } = run;
   const row = await rows.change(found, {
-    ...shelved('unsent', found.id, found.createdAt),
+    ...shelved('unsent', found.id, found.deliverAt ?? found.createdAt),
     leaseUntil: clock.now() + LEASE_MS,
     done: found.done + (found.waitsFor ? 1 : 0),
     waitsFor: undefined,
@@ -74,6 +81,10 @@ async function claimAndSend(run: RelayRun, found: OutboxRow): Promise<string[]> 
   const site = senders.siteOf(row.summary);
   let messageId = '';
   for (const [done, message] of [...messages.entries()].slice(row.done)) {
+    if (needsOwnRow(row, message, clock.now())) {
+      await moveToOwnRow(run, row, done, message);
+      continue;
+    }
     const result = await senders.send(site, message, identityOf(row.id, done));
     if ('failure' in result) {
       await stop(run, { ...row, done }, message, messages.slice(done + 1), result);
@@ -93,6 +104,22 @@ async function claimAndSend(run: RelayRun, found: OutboxRow): Promise<string[]> 
   if (row.replays) return [(await run.tickets.resolve(row.replays, messageId, removal)) ?? []].flat();
   await run.table.write(removal);
   return followers(run, row);
+}
+
+/** An ordinary row can hold a timed message too: from a publisher of the first release, or one whose clock is ahead. */
+function needsOwnRow({ id, deliverAt, replays }: OutboxRow, message: EncodedMessage, now: number): boolean {
+  return deliverAt === undefined && !replays && (isTimed(id) || !isDue(message, now));
+}
+
+/** The new row's ID is the same each time, so a relay that repeats this after a crash makes no second one. */
+async function moveToOwnRow(
+  { outbox, table }: RelayRun,
+  { id, source, summary: { site } }: OutboxRow,
+  at: number,
+  message: EncodedMessage,
+): Promise<void> {
+  const { writes } = await outbox.prepare([message], { id: digest(id, at), source, site });
+  if ((await table.write(writes)).size > 0) throw new Error('Another relay is moving the same timed message.');
 }
 
 /** Keeps the row for another try, or makes a ticket of its next message. */

@@ -3,7 +3,7 @@ import { DAY_MS } from '../../core/duration.ts';
 import { inlineBody, type StoredBody } from '../../core/envelope.ts';
 import type { Held } from '../../core/held.ts';
 import { stamp } from '../../core/item.ts';
-import type { EncodedMessage } from '../../core/outgoing-message.ts';
+import { type EncodedMessage, isDue } from '../../core/outgoing-message.ts';
 import { bodyRemoval, type Removal } from '../due.ts';
 import { sortable } from '../held/held-item.ts';
 import type { Stores } from '../stores.ts';
@@ -19,6 +19,7 @@ import {
   rowKey,
   shelved,
   summaryOf,
+  timedId,
 } from './outbox-row.ts';
 
 export interface RowOptions extends Pick<OutboxRow, 'source' | 'replays'> {
@@ -30,8 +31,9 @@ export interface RowOptions extends Pick<OutboxRow, 'source' | 'replays'> {
 }
 
 export interface Prepared {
+  /** That of the messages that are due, if there are any. */
   row: OutboxRow;
-  /** For one transaction: the row, an entry for each message group, and one more write if the messages are in S3. */
+  /** For one transaction: each row, one more write for each whose messages are in S3, and an entry for each group. */
   writes: Write[];
 }
 
@@ -74,8 +76,11 @@ export function createOutbox({ table, bodies, clock }: Pick<Stores, 'table' | 'b
     return { body, writes: [table.remove(cleanup)] };
   }
 
-  const prepare: Outbox['prepare'] = async (messages, { id = randomUUID(), site, notBefore, ...options }) => {
-    refuseOversizedRow(messages);
+  async function prepareRow(
+    id: string,
+    messages: readonly EncodedMessage[],
+    { site, notBefore, ...options }: Omit<RowOptions, 'id'> & Pick<OutboxRow, 'deliverAt'>,
+  ): Promise<Prepared> {
     const stored = await store(id, packMessages(messages));
     // A replay takes the turn of its message, whose row still stands in the lane.
     const lanes = options.replays ? [] : lanesOf(messages);
@@ -86,7 +91,7 @@ export function createOutbox({ table, bodies, clock }: Pick<Stores, 'table' | 'b
     const place = `${sortable(lastPlace)}#${id}`;
     const row = stamp<OutboxRow>({
       ...rowKey(id),
-      ...shelved('unsent', id, notBefore ?? now),
+      ...shelved('unsent', id, options.deliverAt ?? notBefore ?? now),
       ...options,
       id,
       createdAt: now,
@@ -98,6 +103,19 @@ export function createOutbox({ table, bodies, clock }: Pick<Stores, 'table' | 'b
     });
     const entries = lanes.map((lane) => stamp<LaneEntry>({ ...laneKey(lane, place), id }));
     return { row, writes: [...[row, ...entries].map(table.put), ...stored.writes] };
+  }
+
+  const prepare: Outbox['prepare'] = async (messages, { id = randomUUID(), ...options }) => {
+    refuseOversizedRow(messages);
+    const now = clock.now();
+    const due = messages.filter((message) => isDue(message, now));
+    const timed = messages.filter((message) => !isDue(message, now));
+    if (timed.length === 0) return prepareRow(id, due, options);
+    const deliverAt = timed.length === 1 ? timed[0]?.deliverAt : undefined;
+    const later = await prepareRow(timedId(id), timed, { ...options, deliverAt });
+    if (due.length === 0) return later;
+    const { row, writes } = await prepareRow(id, due, options);
+    return { row, writes: [...writes, ...later.writes] };
   };
 
   return {

@@ -29,6 +29,8 @@ export interface RowStore {
   dropEntry(entry: LaneEntry): Promise<void>;
   /** A shard's rows that are due, oldest first. */
   due(shelf: Shelf, shard: number, now: number, limit: number, after?: object): Promise<Page<IndexedRow>>;
+  /** A shard's rows that are not due now, but will be by then. */
+  upcoming(shard: number, now: number, until: number): Promise<IndexedRow[]>;
 }
 
 export function createRowStore(table: StateTable): RowStore {
@@ -76,5 +78,16 @@ export function createRowStore(table: StateTable): RowStore {
         Limit: limit,
         after,
       }),
+
+    async upcoming(shard, now, until) {
+      const entries = table.queryAll<IndexedRow>({
+        IndexName: 'byDue',
+        KeyConditionExpression: 'duePk = :pk AND dueAt BETWEEN :from AND :until',
+        values: { ':pk': shelfPartition('unsent', shard), ':from': now + 1, ':until': until },
+      });
+      const found: IndexedRow[] = [];
+      for await (const entry of entries) found.push(entry);
+      return found;
+    },
   };
 }
