@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError } from 'commander';
-import { brokerOption } from '../lib/cli/broker-option.ts';
+import { brokerOptions } from '../lib/cli/broker-option.ts';
 import { runProgram } from '../lib/cli/run-program.ts';
 
 function parseCount(text: string): number {
@@ -8,9 +8,8 @@ function parseCount(text: string): number {
 }
 
 await runProgram(new Command('npm start --'), (program) =>
-  program
+  brokerOptions(program, 'use a real broker, such as that of "npm run broker"')
     .description('Pushes orders through the example, and checks every effect against what is stored.')
-    .addOption(brokerOption('use a real broker, such as that of "npm run broker"'))
     .option('--orders <count>', 'how many orders', parseCount, 200)
     .option('--console', 'keep running afterwards, with the console')
     .action(async (options) => (await import('./run-demo.ts')).runDemo(options)),

@@ -4,22 +4,37 @@ import { systemClock } from '../lib/core/clock.ts';
 import type { LiveRun } from '../lib/local/live-run.ts';
 import { isIdle, runUntilIdle } from '../lib/local/pipeline-run.ts';
 import type { VirtualClock } from '../lib/local/virtual-clock.ts';
-import { plainConnection } from '../lib/rocketmq/connection.ts';
+import { hasProblem } from '../lib/rocketmq/broker-error.ts';
 import { openSender } from '../lib/rocketmq/sender.ts';
 import type { Sent } from './audit.ts';
 import type { DemoMessage } from './orders.ts';
 
-/** Sends the lists one after another, adding to `sent`, and runs the pipeline until no messages are left. */
+const TRIES = 8;
+
+/** A broker that has just started turns a send away as "busy" once it has queued for 200 ms. */
+async function patiently(send: () => Promise<unknown>, tries = 1): Promise<void> {
+  try {
+    await send();
+  } catch (error) {
+    if (tries === TRIES || !hasProblem(error, 'failed')) throw error;
+    await systemClock.sleep(tries * 200);
+    await patiently(send, tries + 1);
+  }
+}
+
+/** Sends the lists one after another, adding to `sent`, and runs the pipeline until it is stopped or has no work. */
 export async function pushOrders(
   live: LiveRun,
   clock: VirtualClock,
   lists: DemoMessage[][],
   sent: Sent[],
+  stop: AbortSignal,
 ): Promise<void> {
   const { pipeline } = live;
-  const sender = await openSender(plainConnection(live.endpoint), ORDER_TOPIC);
+  const sender = await openSender(live.connection, ORDER_TOPIC);
   const send = async ({ tag, order: { orderId }, body }: DemoMessage): Promise<void> => {
-    await sender.send({ tag, key: orderId, messageGroup: orderId, body: Buffer.from(body) });
+    if (stop.aborted) return;
+    await patiently(() => sender.send({ tag, key: orderId, messageGroup: orderId, body: Buffer.from(body) }));
     sent.push({ tag, orderId });
   };
   const allSent = new AbortController();
@@ -33,11 +48,11 @@ export async function pushOrders(
   }
   await delivering;
 
-  for (;;) {
+  while (!stop.aborted) {
     await pipeline.embedded.lambda.settle();
     // Time skips only over an empty broker, or a message could be overdue while the one it waits for is on its way.
-    if (!live.isBrokerEmpty()) await systemClock.sleep(20);
+    if (!(await live.isBrokerEmpty())) await systemClock.sleep(20);
     else if (!(await isIdle(pipeline))) await runUntilIdle(pipeline, clock);
-    else if (live.isBrokerEmpty()) return;
+    else if (await live.isBrokerEmpty()) return;
   }
 }

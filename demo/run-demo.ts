@@ -3,6 +3,7 @@ import { localLog } from '../lib/cli/local-log.ts';
 import { interruption } from '../lib/cli/run-program.ts';
 import { colors, print, progress, table } from '../lib/cli/terminal.ts';
 import { announceRun } from '../lib/local/announce-run.ts';
+import { type BrokerAddresses, connectionAt, describeAddresses } from '../lib/local/broker-addresses.ts';
 import { type LiveRun, startLiveRun } from '../lib/local/live-run.ts';
 import { prepareLocally } from '../lib/local/local-project.ts';
 import { readState, readTables } from '../lib/local/pipeline-contents.ts';
@@ -16,7 +17,7 @@ import { createSkippingClock } from './skipping-clock.ts';
 
 const EXAMPLE = ['inventory', 'notification', 'orders', 'points', 'timeline'];
 
-export async function runDemo(options: { orders: number; broker?: string; console?: boolean }): Promise<void> {
+export async function runDemo(options: BrokerAddresses & { orders: number; console?: boolean }): Promise<void> {
   const orders = makeOrders(options.orders, randomBytes(2).toString('hex').toUpperCase());
   const stock = orders.flatMap(({ items }) => items.map(({ sku }) => ({ sku, quantity: STOCK_AT_START })));
   const service = await startNotificationService();
@@ -27,8 +28,9 @@ export async function runDemo(options: { orders: number; broker?: string; consol
   const seen = { handled: 0, duplicate: 0, retry: 0 };
   const line = progress();
   const log = localLog({ deliveries: false });
+  const connection = connectionAt(options);
   const live = await startLiveRun(project, {
-    broker: options.broker,
+    connection,
     clock,
     rows: { stock },
     write(logged) {
@@ -41,22 +43,29 @@ export async function runDemo(options: { orders: number; broker?: string; consol
       line.update(`${sent.length} sent, ${seen.handled} handled, ${seen.duplicate} duplicates, ${seen.retry} retries`);
     },
   });
+  // Whatever ends the run, the bridge must give its locks back, or the next run would find them.
+  const stop = interruption();
 
   print(`Sending ${orders.length} orders, each CREATED, PAID and SHIPPED, with duplicates and one poison message.`);
-  print(`RocketMQ (${options.broker ?? 'embedded'}) → bridge → SQS → ${files.length} consumer groups → DynamoDB`);
+  print(
+    `RocketMQ (${connection ? describeAddresses(connection) : 'embedded'}) → bridge → SQS → ${files.length} consumer groups → DynamoDB`,
+  );
   print('SQS, Lambda and DynamoDB are embedded. The notification service fails now and then. Waits are skipped.\n');
-  await pushOrders(live, clock, makeMessages(orders), sent);
-  line.end();
+  try {
+    await pushOrders(live, clock, makeMessages(orders), sent, stop).finally(line.end);
+    if (stop.aborted) throw new Error('The demo was stopped before its end.');
 
-  const { stage, published } = live.pipeline;
-  const stored = { ...(await readState(stage)), tables: await readTables(stage), notifications: service.delivered };
-  const events = published.map(({ tag = '', key: [orderId = ''] }) => ({ tag, orderId }));
-  printAudit(audit(orders, [...sent, ...events], stored), countOutOfOrder(orders, stored));
-  if (options.console) await serveConsole(project.root, live, clock.ahead());
-  else
-    print('To run it again and open the console on its data, where the poison message waits: npm start -- --console');
-  await live.stop();
-  service.stop();
+    const { stage, published } = live.pipeline;
+    const stored = { ...(await readState(stage)), tables: await readTables(stage), notifications: service.delivered };
+    const events = published.map(({ tag = '', key: [orderId = ''] }) => ({ tag, orderId }));
+    printAudit(audit(orders, [...sent, ...events], stored), countOutOfOrder(orders, stored));
+    if (options.console) await serveConsole(project.root, live, clock.ahead(), stop);
+    else
+      print('To run it again and open the console on its data, where the poison message waits: npm start -- --console');
+  } finally {
+    await live.stop();
+    service.stop();
+  }
 }
 
 function printAudit(groups: GroupAudit[], outOfOrder: number): void {
@@ -74,10 +83,9 @@ function printAudit(groups: GroupAudit[], outOfOrder: number): void {
   process.exitCode = 1;
 }
 
-async function serveConsole(root: string, { pipeline }: LiveRun, clockAhead: number): Promise<void> {
+async function serveConsole(root: string, { pipeline }: LiveRun, clockAhead: number, stop: AbortSignal): Promise<void> {
   const running = await (await import('../lib/console/server.ts')).startConsole(pipeline.stage);
   const withdraw = announceRun(root, pipeline.stage, clockAhead);
-  const stop = interruption();
   print(`\nThe console: ${running.url}`);
   print('Or, in another terminal: npm run -s splashdown -- dlq list --local');
   print('Ctrl-C stops.');

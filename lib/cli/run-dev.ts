@@ -2,10 +2,11 @@ import { startConsole } from '../console/server.ts';
 import { systemClock } from '../core/clock.ts';
 import { InputError } from '../core/errors.ts';
 import { announceRun } from '../local/announce-run.ts';
+import { type BrokerAddresses, connectionAt, describeAddresses } from '../local/broker-addresses.ts';
 import { contestedVariables } from '../local/environment.ts';
 import { inBrokerOrder } from '../local/journal.ts';
 import { type LiveRun, startLiveRun } from '../local/live-run.ts';
-import { prepareLocally } from '../local/local-project.ts';
+import { type LocalProject, prepareLocally } from '../local/local-project.ts';
 import { readTables } from '../local/pipeline-contents.ts';
 import { isIdle, runInRealTime } from '../local/pipeline-run.ts';
 import { type FinishedRun, startRecording } from '../local/run-report.ts';
@@ -17,8 +18,7 @@ import { reloadOnChange } from './reload.ts';
 import { interruption } from './run-program.ts';
 import { note, safe, table } from './terminal.ts';
 
-interface DevOptions {
-  broker?: string;
+interface DevOptions extends BrokerAddresses {
   brokerPort?: number;
   untilIdle?: boolean;
   json?: boolean;
@@ -41,9 +41,21 @@ async function serve(files: string[], options: DevOptions): Promise<FinishedRun 
   const project = await prepareLocally(loaded, options.stage);
   // Only a run that ends in a report remembers every message.
   const recorder = options.untilIdle || options.json ? startRecording(project.topology, systemClock) : undefined;
-  const { broker, brokerPort } = options;
   const write = localLog({ deliveries: true });
-  const live = await startLiveRun(project, { ...recorder?.hooks, clock: systemClock, write, broker, brokerPort });
+  const broker = { connection: connectionAt(options), brokerPort: options.brokerPort };
+  const live = await startLiveRun(project, { ...recorder?.hooks, ...broker, clock: systemClock, write });
+  // Whatever ends the run, the bridge must give its locks back, or the next run would find them.
+  return operate(project, live, recorder, options).finally(live.stop);
+}
+
+async function operate(
+  project: LocalProject,
+  live: LiveRun,
+  recorder: ReturnType<typeof startRecording> | undefined,
+  options: DevOptions,
+): Promise<FinishedRun | undefined> {
+  const idle = new AbortController();
+  const stop = AbortSignal.any([interruption(), idle.signal]);
   const { pipeline } = live;
   const { stage } = pipeline;
   const rowsBefore = await readTables(stage);
@@ -54,8 +66,6 @@ async function serve(files: string[], options: DevOptions): Promise<FinishedRun 
     stage.stores.log.error('A promise failed that nobody awaited', { error }),
   );
 
-  const idle = new AbortController();
-  const stop = AbortSignal.any([interruption(), idle.signal]);
   greet(live, operatorConsole.url, options);
   try {
     const watching =
@@ -66,7 +76,6 @@ async function serve(files: string[], options: DevOptions): Promise<FinishedRun 
   } finally {
     withdraw();
     await operatorConsole.stop();
-    await live.stop();
   }
 }
 
@@ -77,16 +86,20 @@ async function untilIdle(live: LiveRun, progress: () => unknown, stop: AbortSign
     if (progress() !== busy.progress) busy = { at: systemClock.now(), progress: progress() };
     // The broker is asked on both sides of the look at the pipeline, since messages pass both ways between them.
     const quiet = systemClock.now() - busy.at >= IDLE_MS;
-    if (quiet && live.isBrokerEmpty() && (await isIdle(live.pipeline)) && live.isBrokerEmpty()) return;
+    if (quiet && (await live.isBrokerEmpty()) && (await isIdle(live.pipeline)) && (await live.isBrokerEmpty())) return;
   }
 }
 
-function greet({ pipeline, endpoint }: LiveRun, consoleUrl: string, { broker, realAws }: DevOptions): void {
+function greet(
+  { pipeline, connection }: LiveRun,
+  consoleUrl: string,
+  { broker, nameServer, realAws }: DevOptions,
+): void {
   const { topology } = pipeline.stage;
-  const kind = broker ? 'what is taken from it is kept only until dev ends' : 'embedded';
+  const kind = broker || nameServer ? 'what is taken from it is kept only until dev ends' : 'embedded';
   const facts = [
     ['Groups', topology.groups.map(({ group }) => group).join(', ')],
-    ['Broker', `${endpoint} (${kind})`],
+    ['Broker', `${describeAddresses(connection)} (${kind})`],
     ['AWS', realAws ? "embedded, but handlers' own clients reach the shell's account" : 'embedded'],
     ['Console', consoleUrl],
   ];

@@ -3,10 +3,12 @@ import { reportError } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
 import { matchesFilter } from '../local/broker/filter.ts';
+import { type BrokerAddresses, connectionAt, explainWrongPort } from '../local/broker-addresses.ts';
 import { type InputMessage, toInputMessage } from '../local/input-message.ts';
+import { localSecrets } from '../local/local-secrets.ts';
 import { readRunFile } from '../local/run-file.ts';
 import { findRoot } from '../project/project.ts';
-import { type Connection, connectionTo, plainConnection } from '../rocketmq/connection.ts';
+import { type Connection, connectionTo } from '../rocketmq/connection.ts';
 import { openSender } from '../rocketmq/sender.ts';
 import type { BrokerSettings } from '../topology/settings.ts';
 import type { Topology } from '../topology/topology.ts';
@@ -14,7 +16,7 @@ import { connect, type StageOptions } from './connect.ts';
 import { parseMessage, readJsonValues } from './json-input.ts';
 import { note, print, printJson, progress, safe } from './terminal.ts';
 
-interface SendOptions extends StageOptions {
+interface SendOptions extends StageOptions, BrokerAddresses {
   tag?: string;
   data?: string;
   file?: string;
@@ -22,7 +24,6 @@ interface SendOptions extends StageOptions {
   key?: string[];
   property?: Record<string, string>;
   orderKey?: string;
-  broker?: string;
   json?: boolean;
 }
 
@@ -30,7 +31,10 @@ export async function runSend(topic: string, options: SendOptions): Promise<void
   // All are checked before the first goes out.
   const messages = await readMessages(topic, options);
   const { connection, topology } = await findBroker(topic, options);
-  const sender = await openSender(connection, topic);
+  const sender = await openSender(connection, topic).catch((error) => {
+    if (!connectionAt(options)) throw error;
+    return explainWrongPort(error, connection, topic);
+  });
   const sent: { messageId: string }[] = [];
   const line = progress();
   try {
@@ -78,14 +82,15 @@ async function findBroker(
   options: SendOptions,
 ): Promise<{ connection: Connection; topology?: Topology }> {
   const first = ({ brokers }: Topology): BrokerSettings => Object.values(brokers)[0] as BrokerSettings;
-  if (options.broker) return { connection: plainConnection(options.broker) };
+  const given = connectionAt(options);
+  if (given) return { connection: given };
   if (options.stage ?? options.profile) {
     const { topology, platform } = await connect(options);
     return { connection: connectionTo(first(topology), platform.readSecret), topology };
   }
   const { topology } = readRunFile(findRoot());
   const topics = new Set(topology.groups.flatMap(({ subscriptions }) => subscriptions.map(({ topic }) => topic)));
-  if (topics.has(topic)) return { connection: plainConnection(...(first(topology).endpoints ?? [])), topology };
+  if (topics.has(topic)) return { connection: connectionTo(first(topology), localSecrets({})), topology };
   throw new InputError(`No group that is running consumes "${topic}". Use ${[...topics].join(', ')}.`);
 }
 

@@ -1,43 +1,42 @@
 import { systemClock } from '../core/clock.ts';
-import { planPumps } from '../lambda/bridge/pump-plan.ts';
 import { runPumps } from '../lambda/bridge/run-pumps.ts';
 import type { LoadedConsumer } from '../project/project.ts';
-import { plainConnection } from '../rocketmq/connection.ts';
-import { openReceiver } from '../rocketmq/grpc/receiver.ts';
+import { type Connection, isClassic } from '../rocketmq/connection.ts';
 import { openSender } from '../rocketmq/sender.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
-import type { Topology } from '../topology/topology.ts';
-import { startEmbeddedBroker } from './broker/embedded-broker.ts';
-import { layoutFor } from './broker/layout.ts';
+import { explainWrongPort } from './broker-addresses.ts';
+import { classicBroker } from './classic-broker.ts';
 import type { LocalProject } from './local-project.ts';
 import { onOneBroker, startingRows } from './local-topology.ts';
 import { type Pipeline, type PipelineOptions, startPipeline } from './pipeline.ts';
-import { createQuietWatch } from './quiet-watch.ts';
+import { embeddedBroker, grpcBroker, type RunBroker } from './run-broker.ts';
 
 export interface LiveOptions extends Pick<PipelineOptions, 'clock' | 'write' | 'observe' | 'aws' | 'rows'> {
-  /** HOST:PORT of a real broker. Without it, an embedded one starts, on `brokerPort` or a free one. */
-  broker?: string;
+  /** To a real broker. Without it, an embedded one starts, on `brokerPort` or a free one. */
+  connection?: Connection;
   brokerPort?: number;
 }
 
 /** A pipeline with its bridge and a broker. The bridge runs from the start, and the caller runs the rest. */
 export interface LiveRun {
   pipeline: Pipeline;
-  endpoint: string;
-  /** The broker has nothing for any group. */
-  isBrokerEmpty(): boolean;
+  connection: Connection;
+  /** The broker has nothing for any group, and no message has come from it or gone to it since the last call. */
+  isBrokerEmpty(): Promise<boolean>;
   /** Swaps a group's code and subscriptions. Its queue and mapping stay as they were made. */
   replace(loaded: LoadedConsumer, group: GroupTopology): Promise<void>;
   stop(): Promise<void>;
 }
 
 export async function startLiveRun(project: LocalProject, options: LiveOptions): Promise<LiveRun> {
-  const embedded = options.broker ? undefined : await startEmbeddedBroker({ port: options.brokerPort });
-  const endpoint = options.broker ?? embedded?.endpoint ?? '';
-  const topology = onOneBroker(project.topology, endpoint);
-  const prepareBroker = async (part: Topology): Promise<void> =>
-    embedded ? embedded.create(layoutOf(part)) : checkBroker(part, endpoint);
-  await prepareBroker(topology);
+  let published: Pipeline['published'] = [];
+  const broker = await openBroker(options, () => published.length);
+  const { connection } = broker;
+  const topology = onOneBroker(project.topology, connection);
+  await broker.prepare(topology, { starting: true }).catch(async (error) => {
+    await broker.stop();
+    return explainWrongPort(error, connection, topology.groups[0]?.subscriptions[0]?.topic ?? '');
+  });
 
   const consumers = [...project.consumers];
   const pipeline = await startPipeline({
@@ -48,12 +47,18 @@ export async function startLiveRun(project: LocalProject, options: LiveOptions):
     consumers,
     publishTo: openSender,
   });
-  const quiet = createQuietWatch(() => pipeline.published.length);
+  published = pipeline.published;
+  let received = 0;
+  let movedAtLastLook = 0;
+  const onReceive = (group: string, topic: string, count: number): void => {
+    received += count;
+    broker.onReceive?.(group, topic, count);
+  };
   const startBridge = (): (() => Promise<void>) => {
     const stop = new AbortController();
     // The broker keeps real time, whatever the pipeline's clock skips.
     const platform = { ...pipeline.platformFor(topology.bridge.name), clock: systemClock };
-    const running = runPumps(topology, platform, stop.signal, quiet);
+    const running = runPumps(topology, platform, stop.signal, { onReceive });
     return () => {
       stop.abort();
       return running;
@@ -63,19 +68,18 @@ export async function startLiveRun(project: LocalProject, options: LiveOptions):
 
   return {
     pipeline,
-    endpoint,
-    isBrokerEmpty: () =>
-      topology.groups.every(({ group, subscriptions }) =>
-        subscriptions.every(({ topic }) =>
-          embedded ? embedded.backlog(group, topic) === 0 : quiet.isDry(group, topic),
-        ),
-      ),
+    connection,
+    async isBrokerEmpty() {
+      const before = movedAtLastLook;
+      movedAtLastLook = received + published.length;
+      return (await broker.isEmpty(topology)) && received + published.length === before;
+    },
     async replace(loaded, changed) {
-      const part = onOneBroker({ ...topology, groups: [changed] }, endpoint);
+      const part = onOneBroker({ ...topology, groups: [changed] }, connection);
       const [wanted] = part.groups as [GroupTopology];
       const group = topology.groups.find(({ file }) => file === loaded.file) as GroupTopology;
       const resubscribes = JSON.stringify(wanted.subscriptions) !== JSON.stringify(group.subscriptions);
-      await prepareBroker(part);
+      await broker.prepare(part, { starting: false });
       // Changed in place, since every function of the pipeline holds this very object.
       Object.assign(group, wanted, { queue: group.queue, mapping: group.mapping });
       consumers[consumers.findIndex(({ file }) => file === loaded.file)] = loaded;
@@ -87,19 +91,12 @@ export async function startLiveRun(project: LocalProject, options: LiveOptions):
     async stop() {
       await stopBridge();
       await pipeline.stop();
-      await embedded?.stop();
+      await broker.stop();
     },
   };
 }
 
-function layoutOf(topology: Topology): ReturnType<typeof layoutFor> {
-  const layout = layoutFor(topology);
-  for (const topic of topology.transactionalTopics) layout.topics[topic] = { type: 'MIXED' };
-  return layout;
-}
-
-/** A pump would go on trying, but someone at a terminal wants to be told. */
-async function checkBroker(topology: Topology, endpoint: string): Promise<void> {
-  const pumps = planPumps(topology).filter(({ reads }) => reads === 'topic');
-  await Promise.all(pumps.map(async ({ source }) => (await openReceiver(plainConnection(endpoint), source)).close()));
+async function openBroker({ connection, brokerPort }: LiveOptions, published: () => number): Promise<RunBroker> {
+  if (!connection) return embeddedBroker(brokerPort);
+  return isClassic(connection) ? classicBroker(connection) : grpcBroker(connection, published);
 }

@@ -1,4 +1,5 @@
 import type { Project } from '../project/project.ts';
+import type { Connection } from '../rocketmq/connection.ts';
 import type { Settings } from '../topology/settings.ts';
 import { deriveTopology, stageSettings, type Topology } from '../topology/topology.ts';
 
@@ -27,12 +28,14 @@ export function startingRows({ tables }: Settings): Rows {
   return Object.fromEntries(Object.entries(tables).map(([table, { rows }]) => [table, rows]));
 }
 
-/** All sites become one broker, without TLS or credentials. */
-export function onOneBroker(topology: Topology, endpoint: string): Topology {
+/** All sites become one broker, without TLS or credentials. No deploy adds a local group, so it has no such start. */
+export function onOneBroker(topology: Topology, { endpoints, nameServers }: Connection): Topology {
   const [site = 'main'] = Object.keys(topology.brokers);
   const groups = topology.groups.map((group) => {
     const byTopic = new Map(group.subscriptions.map((subscription) => [subscription.topic, { ...subscription, site }]));
-    return { ...group, subscriptions: [...byTopic.values()] };
+    const start = group.start === 'deploy' ? 'earliest' : group.start;
+    return { ...group, start, subscriptions: [...byTopic.values()] };
   });
-  return { ...topology, groups, brokers: { [site]: { endpoints: [endpoint], tls: false, namespace: '' } } };
+  const addresses = { ...(endpoints.length > 0 && { endpoints }), ...(nameServers.length > 0 && { nameServers }) };
+  return { ...topology, groups, brokers: { [site]: { ...addresses, tls: false, namespace: '' } } };
 }

@@ -4,7 +4,7 @@ import type { PumpObserver } from '../lambda/bridge/pump-report.ts';
 /** One long poll. A shorter silence says little: a receive also comes back empty after messages that it filtered. */
 const QUIET_MS = 5_000;
 
-/** A real broker does not tell a client its backlog, so that is judged from what the pumps receive. */
+/** A gRPC proxy does not tell a client its backlog, so that is judged from what the pumps receive. */
 export interface QuietWatch extends Required<Pick<PumpObserver, 'onReceive'>> {
   isDry(group: string, topic: string): boolean;
 }

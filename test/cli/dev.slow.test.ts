@@ -8,7 +8,12 @@ import { freePort } from '../support/ports.ts';
 import { consumerSource, SETTINGS } from '../support/project-files.ts';
 
 const FILE = 'functions/consumers/c.ts';
-const project = (consumer) => temporaryFolder({ 'splashdown.config.ts': SETTINGS, [FILE]: consumerSource(consumer) });
+/** Its stage has only name servers, which a local run never contacts. */
+const project = (consumer) =>
+  temporaryFolder({
+    'splashdown.config.ts': SETTINGS.replace('endpoints', 'nameServers'),
+    [FILE]: consumerSource(consumer),
+  });
 
 test('dev takes what is sent, reloads a changed file, outlives a broken one, and serves operators', async () => {
   const cwd = await project({ before: `if (payload.bad) throw new PermanentError('bad');` });
@@ -71,4 +76,21 @@ test('a broker that is not there, or lacks the group, ends dev with the cause', 
     code: 2,
     stderr: expect.stringContaining('mqadmin updateSubGroup'),
   });
+});
+
+test('a wrong --name-server ends dev and send with the cause', async () => {
+  const proxy = await startEmbeddedBroker({ topics: { TOPIC: {} }, groups: { counter: {} } });
+  onTestFinished(() => proxy.stop());
+  const cwd = await project();
+  const closed = `127.0.0.1:${await freePort()}`;
+  const cases = [
+    [['dev', '--name-server', 'localhost'], 'Give HOST:PORT of a name server'],
+    [['dev', '--name-server', closed, '--broker-port', '1'], 'cannot be used with'],
+    [['dev', '--name-server', closed], `The name server at ${closed} cannot be reached`],
+    [['dev', '--name-server', closed, '--broker', proxy.endpoint], `The name server at ${closed} cannot be reached`],
+    [['send', 'TOPIC', '--data', '{}', '--name-server', proxy.endpoint], `Use --broker ${proxy.endpoint}`],
+  ] as const;
+
+  for (const [args, cause] of cases)
+    expect(await runCli([...args], { cwd })).toMatchObject({ code: 2, stderr: expect.stringContaining(cause) });
 });

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { brokerOption } from '../broker-option.ts';
+import { brokerOptions } from '../broker-option.ts';
 import { stageOptions } from '../connect.ts';
 import { examples } from '../run-program.ts';
 
@@ -8,7 +8,7 @@ export function addSendCommand(program: Command): void {
     .command('send')
     .summary('publish test messages')
     .description(
-      'Publishes messages, in order, to the "splashdown dev" that is running, or with --broker or --stage to a real broker. It takes input as invoke does.',
+      'Publishes messages, in order, to the "splashdown dev" that is running, or with --broker, --name-server or --stage to a real broker. It takes input as invoke does.',
     )
     .argument('<topic>')
     .option('--tag <tag>', "the messages' tag")
@@ -18,14 +18,15 @@ export function addSendCommand(program: Command): void {
     .option('--key <keys...>', "RocketMQ's search keys")
     .option('--property <name=value...>', 'user properties', addProperty)
     .option('--order-key <key>', 'the message group, for a FIFO topic')
-    .option('--json', 'print the message IDs as JSON')
-    .addOption(brokerOption('a broker without TLS or credentials').conflicts(['stage', 'profile', 'local']));
+    .option('--json', 'print the message IDs as JSON');
+  brokerOptions(send, 'send to a broker without TLS or credentials', ['stage', 'profile', 'local']);
   stageOptions(send)
     .addHelpText(
       'after',
       examples(
         `send ORDER_TOPIC --tag PAID --key A1 --data '{"orderId":"A1","userId":"u1","cents":1250}'`,
         'send ORDER_TOPIC --messages orders.ndjson --broker 127.0.0.1:8081',
+        'send ORDER_TOPIC --messages orders.ndjson --name-server 127.0.0.1:9876',
       ),
     )
     .action(async (topic: string, options) => (await import('../run-send.ts')).runSend(topic, options));
