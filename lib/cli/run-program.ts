@@ -27,11 +27,14 @@ export async function runProgram(program: Command, define: (program: Command) =>
   return process.exit();
 }
 
+/** One Ctrl-C can arrive twice: from the terminal, and passed on by `npm run`. */
+const ECHO_MS = 500;
+
 /** Aborts at the first Ctrl-C or SIGTERM, so that a command can finish its step. A second one ends the process. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
   const interrupt = (): void => {
-    process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
+    setTimeout(() => process.off('SIGINT', interrupt).off('SIGTERM', interrupt), ECHO_MS).unref();
     controller.abort();
   };
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
