@@ -169,6 +169,14 @@ test('a lag that was never measured, is refused, or is stale is unknown, with th
   expect(await brokerView(rig.stage)).toMatchObject(unknown('last measured it 5m ago'));
 });
 
+test("a local run that has skipped days of waits does not take its bridge's measurement for stale", async () => {
+  const rig = await startLagRig();
+  const measurement = { measuredAt: Date.now(), messages: 3, age: 1, problems: [] };
+  await createBrokerLagStore(rig.stores.table).save('points', measurement);
+  rig.clock.advanceTo(Date.now() + 48 * HOUR);
+  expect(await brokerView(rig.stage)).toMatchObject({ cell: '3 (1s)' });
+});
+
 test('a site without name servers is named, and is no failure', async () => {
   const none = await startLagRig({ brokers: { main: GRPC } });
   const view = await brokerView(none.stage);
