@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 /** 128 bits of SHA-256 in hex, which is legal in every AWS name and identifier. */
 export function digestBytes(bytes: Uint8Array | string): string {
-  return createHash('sha256').update(bytes).digest('hex').slice(0, 32);
+  return hash('sha256', bytes).slice(0, 32);
 }
 
 /** JSON keeps the parts apart, and keeps lone surrogates distinct where UTF-8 would merge them. */

@@ -22,7 +22,8 @@ export interface BatchSender {
 const ABOUT_THE_MESSAGE = /^(InvalidMessageContents|InvalidParameterValue|BatchRequestTooLong)/;
 
 export function openBatchSender({ aws, resources }: Pick<Platform, 'aws' | 'resources'>): BatchSender {
-  const sqs = createSqsClient(aws);
+  // SQS checks the request's signature, which covers every body, so comparing an MD5 of each adds nothing.
+  const sqs = createSqsClient({ ...aws, md5: false });
   const inTurn = takeTurns();
   const urlOf = (queue: string): string => resources.queueUrlPrefix + queue;
 
