@@ -16,6 +16,7 @@ export default defineConfig({
   },
   stages: {
     dev: { brokers: { main: { endpoints: ['127.0.0.1:8081'] } } },
+    // On RocketMQ 4.x, or with no proxy, give nameServers: ['ns.internal:9876'] in place of endpoints.
     // Replace the addresses and IDs with your own: docs/deploy.md says what each must be.
     prod: {
       production: true,
