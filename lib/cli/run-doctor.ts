@@ -8,6 +8,7 @@ import { type Grade, gradeDurability } from '../operations/doctor/durability.ts'
 import { checkStage } from '../operations/doctor/stage.ts';
 import { chooseStage } from '../project/choose-stage.ts';
 import { loadProject } from '../project/project.ts';
+import { deployTimeOf, EARLIEST, type Reading } from '../store/start-times.ts';
 import { deriveTopology, stageSettings } from '../topology/topology.ts';
 import { connect, type StageOptions } from './connect.ts';
 import { colors, print, printJson, safe } from './terminal.ts';
@@ -60,7 +61,8 @@ async function checkChosenStage(options: StageOptions): Promise<Section[]> {
   if (options.local) {
     const stage = await connect(options);
     const { topology, platform } = stage;
-    const context = { topology, readSecret: platform.readSecret, inVpc: false, production: false };
+    const deployTime = async (): Promise<number> => EARLIEST;
+    const context = { topology, readSecret: platform.readSecret, inVpc: false, production: false, deployTime };
     return checkStage(context, checkDeployment(stage, true));
   }
   // From the files alone, since there may be no stack yet.
@@ -68,9 +70,13 @@ async function checkChosenStage(options: StageOptions): Promise<Section[]> {
   const topology = deriveTopology(settings, chooseStage(settings, options.stage), consumers);
   const { region, vpc, production } = stageSettings(settings, topology.stage);
   const readSecret = secretReader({ region, profile: options.profile, requestHandler: BOUNDED_REQUESTS });
-  const deployment = connect(options).then(
+  const connecting = connect(options);
+  // The deployment's own check tells why there is none.
+  const deployTime = (reading: Reading): Promise<number | undefined> =>
+    connecting.then(({ stores }) => deployTimeOf(stores.table, reading)).catch(() => undefined);
+  const deployment = connecting.then(
     (stage) => checkDeployment(stage, false),
     (error) => [check('unchecked', 'deployment', reportError(error).message.replaceAll('\n', ' '))],
   );
-  return checkStage({ topology, readSecret, inVpc: Boolean(vpc), production }, deployment);
+  return checkStage({ topology, readSecret, inVpc: Boolean(vpc), production, deployTime }, deployment);
 }

@@ -1,5 +1,5 @@
 import { InputError } from '../core/errors.ts';
-import { DEAD_LETTER_READER } from './dead-letters.ts';
+import { DEAD_LETTER_READER, isDeadLetterReader } from './dead-letters.ts';
 
 export type BrokerProblem =
   | 'unreachable' // no answer from the endpoint
@@ -29,6 +29,16 @@ export function hasProblem(error: unknown, ...problems: BrokerProblem[]): error 
   return error instanceof BrokerError && problems.includes(error.problem);
 }
 
+/** An answer, or why there is none. */
+export type Told<Answer> = Answer | BrokerError;
+
+export function told<Answer>(asking: Promise<Answer>): Promise<Told<Answer>> {
+  return asking.catch((error) => {
+    if (error instanceof BrokerError) return error;
+    throw error;
+  });
+}
+
 /** The commands that put a broker right. */
 export const mqadmin = {
   findTopic: (topic: string): string => `mqadmin topicRoute -n NAMESRV -t ${quoted(topic)}`,
@@ -38,7 +48,7 @@ export const mqadmin = {
   allowReading: (topic: string): string => `mqadmin updateTopicPerm -n NAMESRV -c CLUSTER -t ${quoted(topic)} -p 6`,
   createGroup: (group: string, ordered: boolean): string =>
     `mqadmin updateSubGroup -n NAMESRV -c CLUSTER -g ${quoted(group)}${ordered ? ' -o true' : ''}` +
-    (group.split('%').at(-1) === DEAD_LETTER_READER.group ? ` -r ${DEAD_LETTER_READER.retries}` : ''),
+    (isDeadLetterReader(group) ? ` -r ${DEAD_LETTER_READER.retries}` : ''),
   /** Without the topic, it fails for a group that only the bridge has consumed. */
   progress: (group: string, topic: string): string =>
     `mqadmin consumerProgress -n NAMESRV -g ${quoted(group)} -t ${quoted(topic)}`,

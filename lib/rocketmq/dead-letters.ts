@@ -4,6 +4,11 @@
  */
 export const DEAD_LETTER_READER = { group: 'splashdown-dlq', retries: 10_000 };
 
+/** Also in a namespace. */
+export function isDeadLetterReader(group: string): boolean {
+  return group.split('%').at(-1) === DEAD_LETTER_READER.group;
+}
+
 export function deadLetterTopic(group: string): string {
   return `%DLQ%${group}`;
 }

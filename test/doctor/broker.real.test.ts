@@ -1,19 +1,21 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { plainConnection } from '../../lib/rocketmq/connection.ts';
+import { openCluster } from '../../lib/rocketmq/classic/cluster.ts';
+import { plainClassicConnection, plainConnection } from '../../lib/rocketmq/connection.ts';
 import { openReceiver } from '../../lib/rocketmq/grpc/receiver.ts';
 import { openSender } from '../../lib/rocketmq/sender.ts';
-import { runCommand } from '../support/cli.ts';
+import { EVERY_MESSAGE } from '../../lib/topology/subscription.ts';
 import { points } from '../support/groups.ts';
 import { topologyFor } from '../support/harness.ts';
 import { type RealBroker, startRealBroker } from '../support/real-broker.ts';
-import { examine, faults } from './examine.ts';
+import { examine, faults, runFixes } from './examine.ts';
 
 let broker: RealBroker;
 beforeAll(async () => {
   broker = await startRealBroker({
     tls: true,
-    topics: { ORDERS: {}, PAY: {} },
-    groups: { points: {}, steps: {}, endless: { retries: 2 ** 31 - 1 } },
+    topics: { ORDERS: {}, PAY: {}, OLD: { queues: 1 }, '%DLQ%late': { queues: 1 } },
+    groups: { late: {}, unset: {}, points: {}, steps: {}, endless: { retries: 2 ** 31 - 1 } },
   });
 }, 600_000);
 afterAll(() => broker?.stop());
@@ -70,16 +72,56 @@ test('the commands that it prints, run by a shell, put the broker right', { time
     'problem group splashdown-dlq: mqadmin updateSubGroup -g splashdown-dlq -r 10000',
   ]);
 
-  for (const fix of checks.flatMap(({ fix }) => fix ?? [])) {
-    const line = fix
-      .replace('mqadmin', 'broker/mqadmin.sh')
-      .replace('NAMESRV', `127.0.0.1:${broker.nameServerPort}`)
-      .replace('CLUSTER', 'DefaultCluster');
-    const { stdout } = await runCommand('sh', ['-c', line], { env: { JAVA_OPTS: '-XX:TieredStopAtLevel=1' } });
-    expect(stdout).toContain('success');
-  }
+  await runFixes(broker, checks);
   // The proxy keeps what it knows of a topic or group for a while.
   await expect.poll(async () => faults(await examine(topology)), { timeout: 60_000, interval: 2_000 }).toEqual([]);
+});
+
+test('with gRPC alone, its commands give a new group its start, and the reader all dead letters', {
+  timeout: 240_000,
+}, async () => {
+  await broker.command('group splashdown-dlq retries=10000');
+  // As if the first messages had left the broker's memory.
+  const cluster = openCluster(plainClassicConnection(broker.nameServer));
+  onTestFinished(cluster.close);
+  const [{ master }] = await cluster.route('OLD');
+  await cluster.call(master, { code: 25, body: Buffer.from('initPopOffsetByCheckMsgInMem=false') });
+  const connection = plainConnection(broker.endpoint);
+  async function send(topic, bodies) {
+    const sender = await openSender(connection, topic);
+    for (const body of bodies) await sender.send({ tag: 'PAID', body: Buffer.from(body) });
+    await sender.close();
+  }
+  async function received(group, topic) {
+    const receiver = await openReceiver(connection, {
+      site: 'main',
+      group,
+      topic,
+      filter: EVERY_MESSAGE,
+      ordered: false,
+    });
+    const request = { broker: 'broker-a', count: 32, bytes: 1e6, invisibleMs: 60_000, waitMs: 10_000 };
+    const deliveries = await receiver.receive(request).finally(receiver.close);
+    return deliveries.map(({ message }) => Buffer.from(message.body).toString());
+  }
+  await send('OLD', ['before']);
+  await sleep(5);
+  const deployedAt = Date.now();
+  await send('OLD', ['after 1', 'after 2']);
+  await send('%DLQ%late', ['dead 1', 'dead 2']);
+
+  const checks = await examine(stageOf([points({ group: 'late', topic: 'OLD' })]), {
+    deployTime: async () => deployedAt,
+  });
+  expect(faults(checks)).toEqual([
+    'warning start of splashdown-dlq on %DLQ%late: mqadmin resetOffsetByTime -g splashdown-dlq -t %DLQ%late -s 0',
+    `warning start of late on OLD: mqadmin resetOffsetByTime -g late -t OLD -s ${deployedAt}`,
+  ]);
+  expect([await received('unset', 'OLD'), await received('unset', '%DLQ%late')]).toEqual([['after 2'], ['dead 2']]);
+  await runFixes(broker, checks);
+  expect(await received('late', 'OLD')).toEqual(['after 1', 'after 2']);
+  expect(await received('splashdown-dlq', '%DLQ%late')).toEqual(['dead 1', 'dead 2']);
+  expect(await broker.mqadmin('consumerProgress', '-g', 'late', '-t', 'OLD')).toMatch(/^OLD +broker-a +0 +3 /m);
 });
 
 test('a wrong password is a problem, and so is a group that the user may not use', { timeout: 240_000 }, async () => {

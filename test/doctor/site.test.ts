@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { DAY_MS } from '../../lib/core/duration.ts';
 import { type EmbeddedBrokerOptions, startEmbeddedBroker } from '../../lib/local/broker/embedded-broker.ts';
 import { points } from '../support/groups.ts';
 import { topologyFor } from '../support/harness.ts';
@@ -6,6 +7,9 @@ import { examine, faults } from './examine.ts';
 
 const CLOSED = '127.0.0.1:1';
 const SOUND = { topics: { ORDERS: {} }, groups: { points: {}, 'splashdown-dlq': { retries: 10_000 } } };
+
+const NOW = Date.UTC(2026, 0, 1);
+const deployed = (at) => ({ deployTime: async () => at, clock: { now: () => NOW, sleep: async () => {} } });
 
 async function broker(options: EmbeddedBrokerOptions): Promise<string> {
   const { endpoint, stop } = await startEmbeddedBroker(options);
@@ -94,4 +98,59 @@ test('a secret that cannot be read is not checked, and a malformed one is a prob
   const checks = await examine(topology, { readSecret: async () => 'hunter2' });
   expect(faults(checks)[0]).toBe('problem secrets mq');
   expect(JSON.stringify(checks)).not.toContain('hunter2');
+});
+
+test.each([
+  ['deploy', undefined, NOW],
+  ['deploy', NOW - DAY_MS, NOW - DAY_MS],
+  ['earliest', NOW - DAY_MS, 0],
+  ['2025-03-01T08:00:00+08:00', undefined, Date.UTC(2025, 2, 1)],
+])(
+  'with gRPC alone, the start %s of a group deployed at %s comes with its command',
+  async (start, deployedAt, time) => {
+    const endpoint = await broker({ ...SOUND, topics: { ORDERS: {}, '%DLQ%points': {} } });
+    expect(faults(await examine(stageAt([endpoint], [points({ start })]), deployed(deployedAt)))).toEqual([
+      'warning start of splashdown-dlq on %DLQ%points: mqadmin resetOffsetByTime -g splashdown-dlq -t %DLQ%points -s 0',
+      `warning start of points on ORDERS: mqadmin resetOffsetByTime -g points -t ORDERS -s ${time}`,
+    ]);
+  },
+);
+
+test('no start is offered to a group that is older than what the broker keeps, or whose site has name servers', async () => {
+  const endpoint = await broker({ ...SOUND, topics: { ORDERS: {}, '%DLQ%points': {} } });
+  expect(faults(await examine(stageAt([endpoint]), deployed(NOW - 4 * DAY_MS)))).toEqual([]);
+  const both = stageAt([endpoint], undefined, {}, { nameServers: [CLOSED] });
+  expect(faults(await examine(both, deployed(undefined)))).toEqual([
+    `problem name server ${CLOSED}`,
+    'unchecked brokers and offsets',
+  ]);
+});
+
+test('with a namespace, the commands name what the broker must have', async () => {
+  const topics = { POINTS: {}, 'shop%ORDERS': {} };
+  const endpoint = await broker({ topics, groups: { ...SOUND.groups, 'shop%points': {} } });
+  const topology = stageAt([endpoint], [points({ publishes: ['POINTS'] })], {}, { namespace: 'shop' });
+  expect(faults(await examine(topology, deployed(NOW)))).toEqual([
+    'problem topic shop%POINTS: mqadmin updateTopic -t shop%POINTS -a +message.type=NORMAL',
+    'problem group shop%splashdown-dlq: mqadmin updateSubGroup -g shop%splashdown-dlq -r 10000',
+    `warning start of shop%points on shop%ORDERS: mqadmin resetOffsetByTime -g shop%points -t shop%ORDERS -s ${NOW}`,
+  ]);
+});
+
+test("a topic that could bring a stranger to the group's retry topic is named", async () => {
+  const endpoint = await broker({ ...SOUND, topics: { order_paid_v1: {}, v1: {} } });
+  const checks = await examine(stageAt([endpoint], [points({ topic: 'order_paid_v1' })]));
+  expect(faults(checks)).toEqual(['unchecked topic %RETRY%points_order_paid_v1: enableRetryTopicV2=true']);
+  expect(checks.at(-1).detail).toContain('group points_order_paid receives v1');
+});
+
+test.each([
+  [false, 'problem'],
+  [true, 'unchecked'],
+])('with a VPC %s, a name server that does not answer is %s, and nothing passes for ok', async (inVpc, status) => {
+  const topology = stageAt(undefined, undefined, {}, { nameServers: [CLOSED] });
+  expect(faults(await examine(topology, { inVpc }))).toEqual([
+    `${status} name server ${CLOSED}`,
+    'unchecked brokers, topics and groups',
+  ]);
 });

@@ -24,6 +24,7 @@ export const DEFAULTS = {
 
 export type BrokerConf = typeof DEFAULTS;
 type Key = keyof BrokerConf;
+const KEYS = Object.keys(DEFAULTS) as Key[];
 
 const CHOICES: Partial<Record<Key, string[]>> = {
   flushDiskType: ['SYNC_FLUSH', 'ASYNC_FLUSH'],
@@ -40,15 +41,18 @@ export async function readBrokerConf(file: string): Promise<{ conf: BrokerConf; 
     if (text.length > MAX_CHARACTERS) throw new InputError(`${inputName(file)} is over 1 MiB. Name a broker.conf.`);
   }
   const written = getProperties(text);
-  const keys = Object.keys(DEFAULTS) as Key[];
-  if (![...keys, ...OTHER_COMMON_KEYS].some((key) => Object.hasOwn(written, key))) {
+  if (![...KEYS, ...OTHER_COMMON_KEYS].some((key) => Object.hasOwn(written, key))) {
     throw new InputError(`${inputName(file)} has no line such as brokerName=broker-a. Name a broker.conf.`);
   }
+  return takeSettings(written);
+}
 
+/** Of a file, or of a running broker. */
+export function takeSettings(written: Record<string, string>): { conf: BrokerConf; ignored: Check[] } {
   const conf: Record<string, string | number | boolean> = { ...DEFAULTS };
   const ignored: Check[] = [];
   for (const [name, value] of Object.entries(written)) {
-    const key = keys.find((known) => spelling(known) === spelling(name));
+    const key = KEYS.find((known) => spelling(known) === spelling(name));
     if (!key) continue;
     const taken = name === key ? takenValue(key, value) : undefined;
     if (taken !== undefined) {

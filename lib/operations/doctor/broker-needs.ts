@@ -1,4 +1,3 @@
-import { mqadmin } from '../../rocketmq/broker-error.ts';
 import { DEAD_LETTER_READER } from '../../rocketmq/dead-letters.ts';
 import type { GroupSubscription } from '../../rocketmq/delivery.ts';
 import type { Topology } from '../../topology/topology.ts';
@@ -9,13 +8,14 @@ export interface Need {
   topic: string;
   use: TopicUse;
   subscription?: GroupSubscription;
-  createTopic: string;
+  /** What to create it as, on 5.x. */
+  type: 'NORMAL' | 'TRANSACTION';
 }
 
 export function needsAt({ brokers, groups, transactionalTopics }: Topology, site: string): Need[] {
   const need = (topic: string, use: TopicUse, subscription?: GroupSubscription): Need => {
     const type = transactionalTopics.includes(topic) ? 'TRANSACTION' : 'NORMAL';
-    return { topic, use, subscription, createTopic: mqadmin.createTopic(topic, type) };
+    return { topic, use, subscription, type };
   };
   const consumed = groups.flatMap(({ group, ordered, subscriptions }) =>
     subscriptions

@@ -1,5 +1,5 @@
 import { mqadmin } from '../../rocketmq/broker-error.ts';
-import { DEAD_LETTER_READER } from '../../rocketmq/dead-letters.ts';
+import { DEAD_LETTER_READER, isDeadLetterReader } from '../../rocketmq/dead-letters.ts';
 import type { GroupSubscription } from '../../rocketmq/delivery.ts';
 import type { Inspection } from '../../rocketmq/grpc/inspect.ts';
 import { type Check, check } from './check.ts';
@@ -8,14 +8,14 @@ export type TopicUse = 'consumed' | 'published' | 'transactional';
 
 const USUAL_RETRIES = 16;
 
+/** Here and below, names are as the broker has them, with their namespace. */
 export function judgeTopic(topic: string, use: TopicUse, { type, queues }: Inspection): Check {
   const subject = `topic ${topic}`;
   // Without -r and -w, updateTopic also resets the number of queues, which moves keys between them.
   const retype = (wanted: string): string => `${mqadmin.createTopic(topic, wanted)} -r ${queues} -w ${queues}`;
   if (queues === 0) {
     const detail = `No master lets it be ${use === 'consumed' ? 'read' : 'written'}. Start the master, or open the topic.`;
-    // A topic's name holds no quote.
-    return check('problem', subject, detail, `mqadmin updateTopicPerm -n NAMESRV -c CLUSTER -t '${topic}' -p 6`);
+    return check('problem', subject, detail, mqadmin.allowReading(topic));
   }
   if (use === 'transactional' && type !== 'TRANSACTION' && type !== 'MIXED') {
     const detail = `It is ${type}, so it refuses transactional messages. Another type refuses what it takes today.`;
@@ -31,7 +31,7 @@ export function judgeTopic(topic: string, use: TopicUse, { type, queues }: Inspe
 export function judgeGroup({ group, ordered }: GroupSubscription, { type, proxies }: Inspection): Check[] {
   const subject = `group ${group}`;
   const fix = mqadmin.createGroup(group, ordered);
-  const reader = group === DEAD_LETTER_READER.group;
+  const reader = isDeadLetterReader(group);
   const retryFix = reader ? fix : `${fix} -r ${USUAL_RETRIES}`;
 
   const faults = proxies.flatMap(({ address, orderly, deliveries }) => {

@@ -20,6 +20,12 @@ export function check(status: Status, subject: string, detail: string, fix?: str
   return { status, subject, detail, fix };
 }
 
+/** The bridge of a stage with a VPC may reach what this machine cannot. */
+export function outOfReach(subject: string, why: string, inVpc: boolean): Check {
+  const advice = 'The bridge runs in a VPC, and may have a way that this machine lacks. Run doctor from inside it.';
+  return inVpc ? check('unchecked', subject, `${advice} From here: ${why}`) : check('problem', subject, why);
+}
+
 /** Several groups read one topic, and would each report it. */
 export function distinct(checks: Check[]): Check[] {
   return [...new Map(checks.map((each) => [JSON.stringify(each), each])).values()];

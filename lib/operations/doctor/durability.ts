@@ -4,12 +4,22 @@ import { type Check, check } from './check.ts';
 
 export type Grade = 'safest' | 'balanced' | 'fastest';
 
+/** What a running broker shows beyond its settings. */
+export interface Running {
+  isBefore5: boolean;
+  /** Those in the name servers' routes. */
+  slaves: number;
+}
+
+export const isReplica = (conf: BrokerConf): boolean =>
+  conf.brokerRole === 'SLAVE' && !conf.enableDLegerCommitLog && !conf.enableControllerMode;
+
 /** The grade is about an acknowledged message: whether it is on a disk, and whether it is on a second machine. */
-export function gradeDurability(conf: BrokerConf): { grade: Grade; checks: Check[] } {
-  if (conf.brokerRole === 'SLAVE' && !conf.enableDLegerCommitLog && !conf.enableControllerMode) {
+export function gradeDurability(conf: BrokerConf, running?: Running): { grade: Grade; checks: Check[] } {
+  if (isReplica(conf)) {
     throw new InputError("This is a replica's broker.conf (brokerRole=SLAVE). Its master's decides the grade.");
   }
-  const [flush, replication] = [flushCheck(conf), replicationCheck(conf)];
+  const [flush, replication] = [flushCheck(conf), replicationCheck(conf, running)];
   const kept = [flush, replication].filter(({ status }) => status === 'ok').length;
   const grade = kept === 2 ? 'safest' : kept === 1 ? 'balanced' : 'fastest';
   return { grade, checks: [flush, replication, retentionCheck(conf), diskCheck(conf), sizeCheck(conf)] };
@@ -27,8 +37,11 @@ function flushCheck({ flushDiskType, enableDLegerCommitLog }: BrokerConf): Check
   return check('warning', 'flush', 'ASYNC_FLUSH: a power cut loses the latest messages.', 'flushDiskType=SYNC_FLUSH');
 }
 
-function replicationCheck(conf: BrokerConf): Check {
-  const waits = (how: string): Check => check('ok', 'replication', `${how}: a send waits for a second copy`);
+function replicationCheck(conf: BrokerConf, running?: Running): Check {
+  const waits = (how: string): Check =>
+    running?.slaves === 0
+      ? check('problem', 'replication', `${how} waits for a second copy, but no slave is up, so sends fail. Start one.`)
+      : check('ok', 'replication', `${how}: a send waits for a second copy`);
   const alone = (why: string, fix?: string): Check =>
     check('warning', 'replication', `${why} Losing the master can lose acknowledged messages.`, fix);
 
@@ -42,13 +55,15 @@ function replicationCheck(conf: BrokerConf): Check {
   }
   const mode = conf.enableControllerMode ? 'Controller mode' : conf.brokerRole;
   if (mode === 'ASYNC_MASTER') {
-    return alone(
-      'ASYNC_MASTER waits for no replica. SYNC_MASTER needs inSyncReplicas=2 too.',
-      'brokerRole=SYNC_MASTER',
-    );
+    if (running?.slaves === 0) return alone('ASYNC_MASTER has no slave.');
+    const also = running?.isBefore5 ? '' : ' On 5.x, SYNC_MASTER needs inSyncReplicas=2 too.';
+    return alone(`ASYNC_MASTER waits for no replica.${also}`, 'brokerRole=SYNC_MASTER');
   }
-  if (conf.inSyncReplicas < 2)
-    return alone(`${mode} counts the master as its one in-sync replica.`, 'inSyncReplicas=2');
+  if (running?.isBefore5) return waits(mode);
+  if (conf.inSyncReplicas < 2) {
+    const on4 = running ? '' : ' (On 4.x, which lacks this setting, it does wait for a slave.)';
+    return alone(`${mode} counts the master as its one in-sync replica.${on4}`, 'inSyncReplicas=2');
+  }
   if (conf.enableAutoInSyncReplicas && conf.minInSyncReplicas < 2) {
     return alone('enableAutoInSyncReplicas lets the master go on alone.', 'minInSyncReplicas=2');
   }

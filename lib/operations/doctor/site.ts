@@ -3,12 +3,14 @@ import { type Clock, systemClock } from '../../core/clock.ts';
 import { reportError } from '../../core/error-report.ts';
 import { InputError } from '../../core/errors.ts';
 import { BrokerError, hasProblem } from '../../rocketmq/broker-error.ts';
-import { connectionTo } from '../../rocketmq/connection.ts';
+import { type Connection, connectionTo, isClassic } from '../../rocketmq/connection.ts';
 import type { BrokerSettings } from '../../topology/settings.ts';
 import type { Topology } from '../../topology/topology.ts';
-import { needsAt } from './broker-needs.ts';
-import { type Check, check } from './check.ts';
-import { type Answer, ask, checkCluster } from './cluster.ts';
+import { type Need, needsAt } from './broker-needs.ts';
+import { type Check, check, distinct, outOfReach } from './check.ts';
+import { checkThroughNameServers } from './classic/cluster.ts';
+import { type Answer, ask, checkThroughProxy } from './proxy.ts';
+import type { Starts } from './start.ts';
 
 export interface SiteContext {
   topology: Topology;
@@ -16,18 +18,20 @@ export interface SiteContext {
   /** The bridge runs in a VPC, so what this machine cannot reach, it still may. */
   inVpc: boolean;
   production: boolean;
+  deployTime: Starts['deployTime'];
   clock?: Clock;
 }
 
-/** One entry of `brokers`: its secrets, every endpoint, and then the cluster behind them. */
+const skipped = (why: string): Check => check('unchecked', 'topics and groups', why);
+
+/** One entry of `brokers`: its secrets, every name server and endpoint, and the cluster behind them. */
 export async function checkSite(site: string, broker: BrokerSettings, context: SiteContext): Promise<Check[]> {
   const needs = needsAt(context.topology, site);
-  const [first] = needs;
-  if (!first) return [check('unchecked', 'endpoints', 'Nothing is consumed from this site, or published to it.')];
+  if (needs.length === 0)
+    return [check('unchecked', 'brokers', 'Nothing is consumed from this site, or published to it.')];
   const connection = connectionTo(broker, context.readSecret);
   const clear = context.production && !broker.tls;
   const warnings = clear ? [check('warning', 'TLS', 'Production messages travel in the clear. Set tls: true.')] : [];
-  const skipped = (why: string): Check => check('unchecked', 'topics and groups', why);
 
   try {
     await connection.secrets({ fresh: false });
@@ -35,18 +39,32 @@ export async function checkSite(site: string, broker: BrokerSettings, context: S
     return [...warnings, secretCheck(error, broker), skipped('The broker was not asked without its secrets.')];
   }
 
+  const stage = { inVpc: context.inVpc, draining: context.topology.draining };
+  // First, since a proxy may create the groups that it is asked about.
+  const classic = broker.nameServers ? await checkThroughNameServers(connection, needs, stage) : [];
+  const proxied = isClassic(connection) ? [] : await checkEndpoints(site, broker, connection, needs, context);
+  return distinct([...warnings, ...classic, ...proxied]);
+}
+
+async function checkEndpoints(
+  site: string,
+  broker: BrokerSettings,
+  connection: Connection,
+  needs: Need[],
+  { topology, deployTime, inVpc, clock = systemClock }: SiteContext,
+): Promise<Check[]> {
   const answers = await Promise.all(
     connection.endpoints.map(async (endpoint) => {
       const direct = { ...connection, endpoints: [endpoint] };
-      return { endpoint, direct, answer: await ask(direct, first) };
+      return { endpoint, direct, answer: await ask(direct, needs[0] as Need) };
     }),
   );
   const working = answers.find(({ answer }) => !hasProblem(answer, 'unreachable', 'tls', 'route'));
-  const endpoints = answers.map(({ endpoint, answer }) => endpointCheck(endpoint, answer, broker, context.inVpc));
+  const endpoints = answers.map(({ endpoint, answer }) => endpointCheck(endpoint, answer, broker, inVpc));
   const cluster = working
-    ? await checkCluster(working.direct, site, needs, context.clock ?? systemClock)
+    ? await checkThroughProxy(working.direct, site, needs, { groups: topology.groups, deployTime, clock })
     : [skipped('No endpoint could be used.')];
-  return [...warnings, ...endpoints, ...cluster];
+  return [...endpoints, ...cluster];
 }
 
 function secretCheck(error: unknown, { credentialsSecret, caSecret }: BrokerSettings): Check {
@@ -61,11 +79,8 @@ function secretCheck(error: unknown, { credentialsSecret, caSecret }: BrokerSett
 
 function endpointCheck(endpoint: string, answer: Answer, broker: BrokerSettings, inVpc: boolean): Check {
   const subject = `endpoint ${endpoint}`;
-  if (inVpc && hasProblem(answer, 'unreachable', 'route')) {
-    const advice = 'The bridge runs in a VPC, and may have a way that this machine lacks. Run doctor from inside it.';
-    return check('unchecked', subject, `${advice} From here: ${answer.message}`);
-  }
-  if (hasProblem(answer, 'unreachable', 'tls', 'route', 'credentials', 'failed')) {
+  if (hasProblem(answer, 'unreachable', 'route')) return outOfReach(subject, answer.message, inVpc);
+  if (hasProblem(answer, 'tls', 'credentials', 'failed')) {
     return check('problem', subject, answer.message);
   }
   const security = `${broker.tls ? 'TLS' : 'no TLS'}, ${broker.credentialsSecret ? 'with' : 'no'} credentials`;
