@@ -29,8 +29,8 @@ export const STALE_MS = 5 * MINUTE_MS;
 
 /** The offsets of one broker queue that were deleted before the group had read them. */
 export interface ExpiredRange {
-  /** From `queueName`. Without it, nothing can tell whether the range was counted before. */
-  queue?: string;
+  /** From `queueName`. */
+  queue: string;
   from: number;
   to: number;
 }
@@ -66,10 +66,10 @@ export function tallyExpired(
   const countedTo = { ...before?.countedTo };
   let added = 0;
   for (const { queue, from, to } of ranges) {
-    const counted = (queue && countedTo[queue]) || 0;
+    const counted = countedTo[queue] ?? 0;
     // A queue's first offset falls only if the queue was made anew, and then these are other messages.
     added += to - (counted > to ? from : Math.max(from, counted));
-    if (queue) countedTo[queue] = to;
+    countedTo[queue] = to;
   }
   const { count = 0, since = now } = expiredLately(before, now) ?? {};
   return { added, tally: { count: count + added, since, lastAt: now, countedTo } };

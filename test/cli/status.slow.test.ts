@@ -32,8 +32,10 @@ test('status exits with 0 while all is well, and then names the trouble and the 
   expect(await runCli(['status', 'points', '--local'], { cwd })).toEqual({
     code: 1,
     stderr: '',
-    stdout: String.raw`GROUP   STATE    BACKLOG  IN FLIGHT  GIVEN UP  PARKED
-points  running        0          0         1       0
+    stdout: String.raw`GROUP   STATE    BACKLOG  IN FLIGHT  GIVEN UP  PARKED  ON BROKER
+points  running        0          0         1       0  unknown
+
+The lag on the broker is not fully known: The site main has no nameServers.
 
 points: 1 given up
   Error: no \u001b[2Juser

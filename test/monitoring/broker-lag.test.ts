@@ -266,6 +266,20 @@ test('what a classic pump skips is in status too', async () => {
   expect((await brokerView(rig.stage)).findings).toEqual(['4 messages expired unread on the broker']);
 });
 
+test('a classic pump does not count again what expired while its group was draining', async () => {
+  const rig = await startLagRig(DRAINING);
+  const [a] = rig.masters;
+  rig.fill(a, 0, Array(10).fill(1));
+  a.topics.get('ORDERS')[0].min = 5;
+  await rig.measure();
+  a.topics.get('ORDERS')[0].min = 7;
+  rig.topology.draining = [];
+  const stop = rig.bridge();
+  await rig.until(() => a.backlog('points', 'ORDERS') === 0, 200);
+  await stop();
+  expect(rig.emitted('BrokerExpired')).toEqual([5, 2]);
+});
+
 test('without the state table, the metrics still have the lag and the loss, and the pump goes on', async () => {
   const rig = await startLagRig({ brokers: { main: BOTH } });
   rig.faults.fail({ service: 'dynamodb' }, NO_TABLE);

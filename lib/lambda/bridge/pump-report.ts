@@ -1,5 +1,6 @@
 import type { Emit } from '../../aws/emf.ts';
 import type { Log } from '../../aws/log.ts';
+import { type ExpiredRange, queueName } from '../../core/broker-lag.ts';
 import type { Clock } from '../../core/clock.ts';
 import { hasSeveralSites } from '../../topology/group-topology.ts';
 import type { LagWatch } from './lag-watch.ts';
@@ -20,7 +21,7 @@ export interface PumpReport {
   log: Log;
   received(count: number): void;
   bridged(count: number): void;
-  expired(count: number): void;
+  expired(broker: string, queue: number, offsets: Omit<ExpiredRange, 'queue'>): void;
   failed(what: string, error: unknown): void;
   flush(): void;
 }
@@ -55,7 +56,8 @@ export function createPumpReport(
       observer.onReceive?.(group.group, topic, count);
     },
     bridged: (count) => add('Bridged', count),
-    expired: (count) => run.onExpired(group.group, { from: 0, to: count }),
+    expired: (broker, queue, offsets) =>
+      run.onExpired(group.group, { queue: queueName(source, broker, queue), ...offsets }),
     failed(what, error) {
       log.error(what, { error });
       add('BridgeFailures', 1);

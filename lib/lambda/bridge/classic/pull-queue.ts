@@ -12,6 +12,8 @@ const COMMIT_EVERY_MS = 1_000;
 const LOOK_EVERY_MS = 5_000;
 
 export interface PullRun extends PumpRun {
+  /** The master's name. */
+  broker: string;
   /** Where a queue without an offset starts, in epoch milliseconds. */
   startTime(): Promise<number>;
   /** For the broker's failures. */
@@ -40,7 +42,7 @@ export async function keepPulling(master: MasterReader, queue: number, run: Pull
   while (!stop.aborted) {
     try {
       const { offset, expired, uncommitted } = await positionIn(master, queue, run.startTime, clock.now());
-      if (expired > 0) report.expired(expired);
+      if (expired > 0) report.expired(run.broker, queue, { from: offset - expired, to: offset });
       if (uncommitted) await master.commit(queue, offset);
       const progress = { offset, onSuccess };
       await startTask(stop, async (signal, end) => {

@@ -51,6 +51,7 @@ export async function runClassicPump(run: ClassicPumpRun): Promise<void> {
         const master = reader.at(name, address);
         await holdQueues(master, queues, {
           ...run,
+          broker: name,
           failed,
           stop: signal,
           refuseCompany: () => refuseCompany(name, master),
