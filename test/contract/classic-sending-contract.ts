@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MAX_BODY_BYTES } from '../../lib/core/envelope.ts';
+import type { HalfMessage } from '../../lib/core/outgoing-message.ts';
 import { answerCheckBacks } from '../../lib/lambda/bridge/check-backs.ts';
 import { createRelayHandler, isNewRow } from '../../lib/lambda/relay/handler.ts';
 import { openCluster } from '../../lib/rocketmq/classic/cluster.ts';
@@ -19,6 +20,32 @@ const UPDATE_BROKER_SETTINGS = 25;
 
 /** What the senders, the producer and the relay rely on over the classic protocol. */
 export function describeClassicSending(version: RocketMqVersion) {
+  if (version !== '4.8.0') {
+    test(`sending to RocketMQ ${version} works with ACL and TLS, and a refusal is no fault of the message`, async () => {
+      const users = { publisher: { password: 'password', allow: ['Topic:TX'] } };
+      const broker = await startRealBroker({ version, topics: { TX: {}, OTHER: {} }, users, tls: true });
+      onTestFinished(() => broker.stop());
+      const secrets = async () => ({
+        credentials: { accessKey: 'publisher', accessSecret: 'password' },
+        ca: broker.ca,
+      });
+      const connection = { ...plainClassicConnection(broker.nameServer), tls: true, secrets };
+      const message = { body: Buffer.from('x'), properties: { région: '华东' } };
+
+      const checks: HalfMessage[] = [];
+      const halves = await openHalfSender(connection, 'TX', (half) => checks.push(half));
+      onTestFinished(halves.close);
+      const { messageId } = await halves.sendHalf(message);
+      const check = await vi.waitUntil(() => checks[0], PATIENCE);
+      expect(check).toMatchObject({ messageId, properties: message.properties });
+      await check.end('committed');
+
+      const other = await openSender(connection, 'OTHER');
+      onTestFinished(other.close);
+      await expect(other.send(message)).rejects.toMatchObject({ problem: 'credentials' });
+    });
+  }
+
   describe(`sending to RocketMQ ${version}`, () => {
     const isCluster = version === '4.9.7';
     let broker: RealBroker;
@@ -165,7 +192,7 @@ export function describeClassicSending(version: RocketMqVersion) {
       const message = (body: string) => ({ topic: 'TX', tag: 'live', body });
       await producer.transaction(message('first'), [order('A1')]);
       await expect(producer.transaction(message('second'), [order('A1')])).rejects.toThrow('ConditionalCheckFailed');
-      expect(await producer.send(message('plain'))).toMatchObject({ via: 'broker' });
+      expect(await producer.send({ ...message('plain'), deliverAt: Date.now() })).toMatchObject({ via: 'broker' });
       const found = await read('TX', 2, ({ tag }) => tag === 'live');
       expect(found.map(textOf).sort()).toEqual(['first', 'plain']);
       expect((await items()).filter(({ sk }) => sk !== 'outcome')).toEqual([]);

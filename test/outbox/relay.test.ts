@@ -141,5 +141,5 @@ test('a scheduled run sends what the stream never delivered, and afterwards read
     return reply;
   });
   await rig.relay();
-  expect(scanned).toEqual(Array(24).fill(0));
+  expect(scanned).toEqual(Array(32).fill(0));
 });
