@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { jsonBody } from '../../lib/rocketmq/classic/answers.ts';
 import { openCluster } from '../../lib/rocketmq/classic/cluster.ts';
 import { plainClassicConnection, plainConnection } from '../../lib/rocketmq/connection.ts';
@@ -27,6 +27,8 @@ beforeAll(async () => {
     // As on a stock broker.
     settings: { enablePropertyFilter: 'false' },
   });
+  // A cold JVM on a busy machine can miss the deadline of its first call.
+  await vi.waitFor(() => send('PLAIN', 'first'), SOON);
 }, 600_000);
 afterAll(() => broker?.stop());
 
