@@ -1,6 +1,7 @@
 // Runs a bundled function in this process, as Lambda would, until the process is killed.
 //
-//   node lambda-host.mjs BUNDLE TIMEOUT_SECONDS             invokes it again and again, as the schedule does
+//   node lambda-host.mjs BUNDLE TIMEOUT_SECONDS             invokes it again and again, as the schedule does.
+//                                                           After SIGTERM it lets the last run end by itself
 //   node lambda-host.mjs BUNDLE TIMEOUT_SECONDS QUEUE_URL   feeds it from a queue, as a mapping does
 import { randomUUID } from 'node:crypto';
 import { pathToFileURL } from 'node:url';
@@ -44,5 +45,13 @@ async function poll() {
   }
 }
 
-if (QueueUrl) await Promise.all(Array.from({ length: POLLERS }, poll));
-else for (;;) await invoke({ shard: 0 });
+async function schedule() {
+  let scheduled = true;
+  process.once('SIGTERM', () => {
+    scheduled = false;
+  });
+  while (scheduled) await invoke({ shard: 0 });
+  process.exit();
+}
+
+await (QueueUrl ? Promise.all(Array.from({ length: POLLERS }, poll)) : schedule());

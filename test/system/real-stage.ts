@@ -10,10 +10,10 @@ import { bundleGroup, bundleService } from '../../lib/cdk/bundle.ts';
 import { systemClock } from '../../lib/core/clock.ts';
 import { RUNNING } from '../../lib/core/group-state.ts';
 import { sweep } from '../../lib/lambda/supervisor/sweep.ts';
-import type { BrokerLayout } from '../../lib/local/broker/layout.ts';
 import { readTables } from '../../lib/local/pipeline-contents.ts';
 import { provision, type Rows } from '../../lib/local/provision.ts';
 import { loadConsumer } from '../../lib/project/project.ts';
+import { plainConnection } from '../../lib/rocketmq/connection.ts';
 import { createStores } from '../../lib/store/stores.ts';
 import type { GroupTopology } from '../../lib/topology/group-topology.ts';
 import { type SettingsInput, settingsSchema } from '../../lib/topology/settings.ts';
@@ -21,7 +21,7 @@ import { deriveTopology } from '../../lib/topology/topology.ts';
 import { type RunningProcess, startProcess } from '../support/processes.ts';
 import projectSettings from '../support/project/splashdown.config.ts';
 import { startDynoxide, startElasticMq } from '../support/real-aws.ts';
-import { startRealBroker } from '../support/real-broker.ts';
+import { type RealBroker, type RealBrokerOptions, startRealBroker } from '../support/real-broker.ts';
 import { describeStall } from './describe-stall.ts';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
@@ -29,6 +29,21 @@ const HOST = fileURLToPath(new URL('lambda-host.mjs', import.meta.url));
 /** A wait fails once what it watches has stood still for this long, so that it suits a run of any size. */
 const STALL_MS = 240_000;
 const SWEEP_EVERY_MS = 10_000;
+/** A run of the bridge stops taking messages this long before its timeout. */
+const FINISH_SECONDS = 30;
+
+/** What the system tests run on, by protocol. */
+export const CLUSTERS = {
+  gRPC: { version: '5.5.0' },
+  classic: { version: '4.9.7', masters: 2, slaves: true },
+} satisfies Record<string, RealBrokerOptions>;
+export const PROTOCOLS = ['gRPC', 'classic'] as const;
+
+/** The settings of a site: gRPC where the broker has a proxy, and otherwise the classic protocol. */
+export const siteOf = ({ version, endpoint, nameServers }: RealBroker) =>
+  version === '5.5.0' ? { endpoints: [endpoint] } : { nameServers };
+
+export const connectionOf = (broker: RealBroker) => ({ ...plainConnection(), ...siteOf(broker) });
 
 async function stoppedAfterTest<Server extends { stop(): Promise<void> }>(starting: Promise<Server>) {
   const server = await starting;
@@ -39,7 +54,7 @@ async function stoppedAfterTest<Server extends { stop(): Promise<void> }>(starti
 /** The settings' tables and the given consumer files on RocketMQ, ElasticMQ and dynoxide. Functions are bundled. */
 export async function startRealStage(
   files: string[],
-  layout: BrokerLayout,
+  layout: RealBrokerOptions,
   rows: Rows = {},
   settings: SettingsInput = projectSettings,
 ) {
@@ -50,7 +65,7 @@ export async function startRealStage(
   ]);
   const folder = await mkdtemp(join(tmpdir(), 'splashdown-system-'));
   onTestFinished(() => rm(folder, { recursive: true }));
-  const stages = { dev: { brokers: { main: { endpoints: [broker.endpoint] } } } };
+  const stages = { dev: { brokers: { main: siteOf(broker) } } };
   const consumers = await Promise.all(files.map((file) => loadConsumer(root, file)));
   const topology = deriveTopology(settingsSchema.parse({ ...settings, stages }), 'dev', consumers);
   const resources = await provision(topology, { sqs: elasticMq.aws, dynamodb: dynoxide.aws }, rows);
@@ -90,7 +105,12 @@ export async function startRealStage(
     resources,
     dynamodb: stores.table.client,
     sqs: elasticMq.aws,
-    startBridge: async () => host(await bundleService('bridge', topology, places()), [`${topology.bridge.timeout}`]),
+    sqsEndpoint: elasticMq.endpoint,
+    /** One run after another, each `runSeconds` long. `kill('SIGTERM')` lets the last one end, as `draining` does. */
+    startBridge: async ({ runSeconds = topology.bridge.timeout - FINISH_SECONDS, sqs = elasticMq.endpoint } = {}) =>
+      host(await bundleService('bridge', topology, places()), [`${runSeconds + FINISH_SECONDS}`], {
+        AWS_ENDPOINT_URL_SQS: sqs,
+      }),
     startConsumer: async (group: GroupTopology, environment = {}) =>
       host(
         await bundleGroup(group, places()),
@@ -131,5 +151,7 @@ export async function startRealStage(
     },
   };
 }
+
+export type RealStage = Awaited<ReturnType<typeof startRealStage>>;
 
 export const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
