@@ -48,4 +48,9 @@ test('decimals and long IDs that fastjson 1 and 2 wrote add up to exact totals',
   });
   expect(Object.fromEntries(stored)).toEqual(Object.fromEntries(expected));
   expect(await stage.deadLetters()).toBe(0);
+
+  // As in docs/from-java.md: Java has never consumed for this group, so mqadmin must be told the topic.
+  const progress = (...flags: string[]) => broker.mqadmin('consumerProgress', '-g', 'takings', ...flags);
+  expect(await progress()).toContain('CODE: 17');
+  expect((await progress('-t', 'PAYMENTS')).match(/^PAYMENTS +broker-a /gm)).toHaveLength(4);
 });
