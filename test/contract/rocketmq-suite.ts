@@ -4,10 +4,10 @@ import { Producer, SimpleConsumer } from 'rocketmq-client-nodejs';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import type { BrokerLayout } from '../../lib/local/broker/layout.ts';
 import { plainConnection } from '../../lib/rocketmq/connection.ts';
+import { NO_NAMESPACE, resourceIn } from '../../lib/rocketmq/grpc/naming.ts';
 import { definition, service } from '../../lib/rocketmq/grpc/protocol.ts';
 import { openReceiver } from '../../lib/rocketmq/grpc/receiver.ts';
 import { openProducer, openSender } from '../../lib/rocketmq/grpc/sender.ts';
-import { resource } from '../../lib/rocketmq/grpc/session.ts';
 import { FILTERED, SQL } from './filters.ts';
 
 const plain = ['fields', 'bodies', 'filtered', 'hidden', 'released', 'overflow', 'poison', 'refusing', 'stock'];
@@ -187,7 +187,7 @@ export function describeRocketMq(
       const { COMMIT, ROLLBACK } = definition.TransactionResolution;
       const end = ({ link, messageId, transactionId }, resolution) => {
         const request = new service.EndTransactionRequest()
-          .setTopic(resource('transactions', ''))
+          .setTopic(resourceIn(NO_NAMESPACE, 'transactions'))
           .setMessageId(messageId);
         request.setTransactionId(transactionId).setResolution(resolution);
         return link.call((stub, ...rest) => stub.endTransaction(request, ...rest));

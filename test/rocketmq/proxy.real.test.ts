@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { jsonBody } from '../../lib/rocketmq/classic/answers.ts';
 import { openCluster } from '../../lib/rocketmq/classic/cluster.ts';
+import { queueReader } from '../../lib/rocketmq/classic/reader.ts';
 import { plainClassicConnection, plainConnection } from '../../lib/rocketmq/connection.ts';
 import type { Delivery, Receiver } from '../../lib/rocketmq/delivery.ts';
 import { openReceiver } from '../../lib/rocketmq/grpc/receiver.ts';
@@ -16,7 +17,7 @@ let broker: RealBroker;
 beforeAll(async () => {
   broker = await startRealBroker({
     topics: {
-      ...each('paid_v1 v1 ORDERS shop%ORDERS PLAIN MOVED', { queues: 1 }),
+      ...each('paid_v1 v1 ORDERS shop%ORDERS PLAIN MOVED SHARED', { queues: 1 }),
       ...each('PAY shop%PAY', { queues: 1, type: 'TRANSACTION' }),
     },
     groups: {
@@ -70,6 +71,19 @@ test("a group that shares its retry topic with a stranger gets its own retries, 
   expect(first.map(textOf)).toEqual(['ours']);
   await ours.release(first[0], 1_000);
   expect((await next(ours)).map((delivery) => [textOf(delivery), delivery.attempt])).toEqual([['ours', 2]]);
+});
+
+test("a classic group's retry topic gives none of the retries that a gRPC stranger keeps there", async () => {
+  const theirs = await receiverOf('points', 'SHARED');
+  await send('SHARED', 'theirs');
+  await theirs.release((await next(theirs))[0], 1_000);
+  await next(theirs);
+  const cluster = openCluster(plainClassicConnection(broker.nameServer));
+  onTestFinished(cluster.close);
+  const source = { site: 'main', group: 'points_SHARED', topic: '%RETRY%points_SHARED', filter: EVERY_MESSAGE };
+  const [{ name, master }] = await cluster.route('SHARED');
+  const reader = queueReader(cluster, source).at(name, master);
+  expect(await reader.pull(0, 0, { count: 1, bytes: 99, waitMs: 0 })).toMatchObject({ messages: [], next: 1 });
 });
 
 test('with a namespace, sends, receives and dead letters use the names that Java uses', async () => {

@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import type { BrokerMessage } from '../../core/envelope.ts';
 import { EVERY_MESSAGE, type Filter } from '../../topology/subscription.ts';
 import { hasProblem } from '../broker-error.ts';
+import { retryTopic } from '../dead-letters.ts';
 import type { GroupSubscription } from '../delivery.ts';
 import { inNamespace } from '../namespace.ts';
 import type { Bounds, MasterReader, QueueReader } from '../queue-reader.ts';
@@ -49,6 +50,10 @@ function masterReader(cluster: Cluster, source: Source, broker: string, address:
   const queryOffset = (queue: number): Promise<Frame> =>
     call({ code: REQUEST.queryOffset, fields: { ...place(queue), setZeroIfNotFound: false } }, [ANSWER.noOffset]);
   const tags = filter.type === 'tag' && filter.expression !== '*' ? new Set(filter.expression.split('||')) : undefined;
+  // The gRPC group `a` on the topic `b` keeps its retries in the retry topic of the group `a_b`. Unlike those that a
+  // classic consumer sends back, they name no topic.
+  const isStrangers = ({ properties }: StoredRecord): boolean =>
+    topic === retryTopic(group) && properties.has('1ST_POP_TIME') && !properties.has('RETRY_TOPIC');
   let allOffsets: Promise<z.infer<typeof offsetsSchema>> | undefined;
 
   function pull(queue: number, offset: number, count: number, waitMs: number, by: Filter): Promise<Frame> {
@@ -140,6 +145,7 @@ function masterReader(cluster: Cluster, source: Source, broker: string, address:
         if (record.inBatch && record.offset < offset) continue;
         // The broker compares only the hashes of tags.
         if (tags && !tags.has(record.properties.get('TAGS') ?? '')) continue;
+        if (isStrangers(record)) continue;
         if (room <= 0) {
           cut(record.offset);
           break;
