@@ -193,8 +193,10 @@ export function describeClassicSending(version: RocketMqVersion) {
       await producer.transaction(message('first'), [order('A1')]);
       await expect(producer.transaction(message('second'), [order('A1')])).rejects.toThrow('ConditionalCheckFailed');
       expect(await producer.send({ ...message('plain'), deliverAt: Date.now() })).toMatchObject({ via: 'broker' });
+      // A check-back that crosses a commit makes a second copy, so each is waited for by itself.
+      for (const body of ['first', 'plain']) await read('TX', 1, (message) => textOf(message) === body);
       const found = await read('TX', 2, ({ tag }) => tag === 'live');
-      expect(found.map(textOf).sort()).toEqual(['first', 'plain']);
+      expect(new Set(found.map(textOf))).toEqual(new Set(['first', 'plain']));
       expect((await items()).filter(({ sk }) => sk !== 'outcome')).toEqual([]);
     });
 

@@ -94,7 +94,8 @@ test('a killed broker makes no ticket, and gets every kind of message when it is
   }, PATIENCE);
   expect(await read('ORDERS', 1)).toMatchObject([{ tag: 'PAID', keys: ['A1', 'u1'], properties: { région: '华东' } }]);
   expect(await read('DELAY', 1)).toMatchObject([{ text: 'late' }]);
-  expect(await read('TX', 1)).toMatchObject([{ text: 'half' }]);
+  // A check-back that crosses the commit makes a second copy.
+  expect(new Set((await read('TX', 1)).map(({ text }) => text))).toEqual(new Set(['half']));
   expect((await read('FIFO', 20)).map(({ text }) => Number(text))).toEqual([...Array(20).keys()]);
   expect(await tickets()).toEqual([]);
 });
@@ -108,7 +109,10 @@ test('a timed message reaches a DELAY topic with its time, and a NORMAL topic to
     expect(await items()).toEqual([]);
   }, PATIENCE);
   const found = [...(await read('DELAY', 1)), ...(await read('ORDERS', 1))];
-  expect(found).toMatchObject([{ text: 'timed', deliverAt }, { text: 'timed', properties: { splashdownDeliverAt: `${deliverAt}` } }]);
+  expect(found).toMatchObject([
+    { text: 'timed', deliverAt },
+    { text: 'timed', properties: { splashdownDeliverAt: `${deliverAt}` } },
+  ]);
   expect(found.filter(({ storedAt }) => storedAt < deliverAt)).toEqual([]);
 });
 
