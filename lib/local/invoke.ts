@@ -52,7 +52,9 @@ export async function invokeGroup(
     }
     const retriesMs = group.retryDelays.reduce((sum, delay) => sum + delay * SECOND_MS, 0);
     const limitMs = limit ? toSeconds(limit) * SECOND_MS : retriesMs + SPARE_MS;
-    const idle = await withLeftovers(stage.stores.log, () => runUntilIdle(pipeline, clock, limitMs));
+    // A limit that the user gave counts the waits for timed messages too.
+    const freeWaits = limit ? 0 : undefined;
+    const idle = await withLeftovers(stage.stores.log, () => runUntilIdle(pipeline, clock, limitMs, freeWaits));
     journal.close((await readState(stage)).held);
     for (const entry of journal.entries) entry.key ??= entry.held?.key;
     return await finish(pipeline, rowsBefore, idle);

@@ -67,6 +67,7 @@ describe('every stage', () => {
       'shop-live-dlq-points': ['ReportBatchItemFailures'],
       'shop-live-dlq-journal.fifo': ['ReportBatchItemFailures'],
       'shop-live-state.StreamArn': ['ReportBatchItemFailures'],
+      'shop-live-timer': ['ReportBatchItemFailures'],
     });
   });
 
@@ -196,6 +197,7 @@ describe('data', () => {
       'SplashdownGroupjournalQueue952E71AA',
       'SplashdownGrouppointsDeadLetters00873451',
       'SplashdownGrouppointsQueueCB96B84D',
+      'SplashdownTimer57BBDC3A',
       'SplashdownStorageState9F1AFDB6',
       'SplashdownStorageTableaccounts597E0743',
       'SplashdownStorageTablestockBF1795F9',
@@ -261,7 +263,7 @@ test('thirty groups, some with the oddest legal names, fit one stack under legal
   );
   const queues = stage.all('AWS::SQS::Queue').map(({ Properties }) => Properties.QueueName);
   const functions = stage.all('AWS::Lambda::Function').flatMap(({ Properties }) => Properties.FunctionName ?? []);
-  expect(new Set(queues.filter((name) => /^(?=.{1,80}$)[\w-]+(\.fifo)?$/.test(name))).size).toBe(60);
+  expect(new Set(queues.filter((name) => /^(?=.{1,80}$)[\w-]+(\.fifo)?$/.test(name))).size).toBe(61);
   expect(new Set(functions.filter((name) => /^[\w-]{1,64}$/.test(name))).size).toBe(35);
   // CloudFormation's limits are 500 and 1 MB. The rest is for what a team adds.
   expect(Object.keys(stage.json.Resources).length).toBeLessThan(400);

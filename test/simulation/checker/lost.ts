@@ -15,6 +15,12 @@ export function* lost(evidence: Evidence) {
     yield* unaccounted(evidence, message);
     if (group === 'export' && !evidence.exported.includes(key) && !hasTicket(evidence, group, 'incomplete', `"${key}"`))
       yield `${key} was not exported, and has no ticket`;
+    if (group === 'bookings' && handledAt(evidence, message) !== undefined) {
+      for (const reminder of [`${key}-1`, `${key}-2`]) {
+        const entries = entriesOf(evidence, 'reminders', reminder).join();
+        if (entries !== 'handled') yield `the timed message ${reminder} had the effects [${entries}]`;
+      }
+    }
     if (group === 'points') {
       const [points, mail] = ['points', 'mail'].map((group) => entriesOf(evidence, group, key).includes('handled'));
       if (points !== mail) yield `${key}: committed ${points}, but published ${mail}`;

@@ -2,6 +2,7 @@ import { bigBatch, crashes, slow } from './crashes.ts';
 import { bulkExport, journal, orders, status } from './everyday.ts';
 import { oneUnreachable, outage, plainOutage, smallOutage } from './outages.ts';
 import { hotRow, ledger } from './races.ts';
+import { reminders } from './timed.ts';
 import { longPause, neglect, retryLater } from './weeks.ts';
 
 export const SCENARIOS = {
@@ -9,6 +10,7 @@ export const SCENARIOS = {
   journal,
   status,
   bulkExport,
+  reminders,
   ledger,
   hotRow,
   outage,
