@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { BrokerError, hasProblem } from '../broker-error.ts';
 import type { BrokerSecrets, Connection } from '../connection.ts';
 import { inNamespace } from '../namespace.ts';
@@ -30,6 +31,8 @@ export interface Cluster {
 }
 
 const CALL_TIMEOUT_MS = 5_000;
+/** A broker that has just started, or is at a peak, turns a request away unread once it has waited 200 ms. */
+const BUSY_PAUSES_MS = [100, 400];
 /** A permission that is missing for good must not make a call to Secrets Manager of every request. */
 const SECRETS_AGAIN_MS = 5_000;
 
@@ -68,7 +71,10 @@ export function openCluster(connection: Connection, onRequest?: (frame: Frame, a
   async function call(server: Server, request: Request, options: CallOptions = {}, fresh = false): Promise<Frame> {
     const { credentials, ca } = await readSecrets(fresh);
     try {
-      const answer = await channelTo(server, ca).ask(request, credentials, options.timeoutMs ?? CALL_TIMEOUT_MS);
+      const ask = (): Promise<Frame> =>
+        channelTo(server, ca).ask(request, credentials, options.timeoutMs ?? CALL_TIMEOUT_MS);
+      let answer = await ask();
+      for (const pause of BUSY_PAUSES_MS) if (answer.code === ANSWER.busy) answer = await sleep(pause).then(ask);
       const accepted = options.accept?.includes(answer.code) && !isRefusedByAcl(answer);
       if (answer.code === ANSWER.success || accepted) return answer;
       throw explainAnswer(answer, server, options);

@@ -19,6 +19,7 @@ export const REQUEST = {
 export const ANSWER = {
   success: 0,
   systemError: 1,
+  busy: 2,
   notFlushed: 10,
   noSlave: 11,
   slaveLate: 12,

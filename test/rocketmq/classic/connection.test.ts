@@ -8,9 +8,12 @@ import { EVERY_MESSAGE } from '../../../lib/topology/subscription.ts';
 import { freePort } from '../../support/ports.ts';
 import { answer, record } from './wire.ts';
 
-/** A socket that gives the same bytes to each client, once it has spoken. */
-async function replying(bytes: Buffer, then: 'end' | 'write' = 'write') {
-  const server = createServer((socket) => socket.on('error', () => {}).once('data', () => socket[then](bytes)));
+/** A socket that gives each client these bytes, one reply for each time that it speaks, and then hangs up. */
+async function replying(...replies: Buffer[]) {
+  const server = createServer((socket) => {
+    const left = [...replies];
+    socket.on('error', () => {}).on('data', () => socket[left.length > 1 ? 'write' : 'end'](left.shift()));
+  });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close());
   return `127.0.0.1:${server.address().port}`;
@@ -39,7 +42,7 @@ test.each([
   ['a billion queues', route(ROUTE.replace(':8', ':1000000000')), /a route that cannot be read/],
   ['a port that cannot exist', route(ROUTE.replace('10911', '99999')), /a route that cannot be read/],
 ])('a name server that sends %s gives an error that says so', async (_, bytes, message) => {
-  await expect(clusterAt(await replying(bytes, 'end')).route('T')).rejects.toThrow(message);
+  await expect(clusterAt(await replying(bytes)).route('T')).rejects.toThrow(message);
 });
 
 test('the route comes from the first name server that has one', async () => {
@@ -48,6 +51,13 @@ test('the route comes from the first name server that has one', async () => {
     { name: 'a', cluster: '', master: '10.0.0.1:10911', slaves: ['10.0.0.2:10911'], readQueues: 8, writeQueues: 0 },
   ]);
   await expect(clusterAt(down, empty).route('T')).rejects.toMatchObject({ problem: 'no-topic' });
+});
+
+test('a server that is busy is asked twice more', async () => {
+  const busy = [1, 2, 3].map((id) => answer({ id, code: 2, remark: 'broker busy' }));
+  const relenting = await replying(busy[0], busy[1], answer({ id: 3, body: Buffer.from(ROUTE) }));
+  expect(await clusterAt(relenting).route('T')).toMatchObject([{ name: 'a' }]);
+  await expect(clusterAt(await replying(...busy)).route('T')).rejects.toThrow('failed (2: broker busy)');
 });
 
 test('a pull ends before a damaged record, and fails once that is the first', async () => {
