@@ -63,7 +63,8 @@ const mostFail = ({ total, failed }: Tally, { failureRate }: BreakerPolicy): boo
 
 export function reasonToOpen(window: Tally, policy: BreakerPolicy): string | undefined {
   if (window.total < policy.minimum || !mostFail(window, policy)) return undefined;
-  return `${window.failed} of the last ${window.total} messages failed: ${window.error}`;
+  // A tally of the first release has no error.
+  return `${window.failed} of the last ${window.total} messages failed${window.error ? `: ${window.error}` : ''}`;
 }
 
 /** The time of the latest failure, if they come at a rate that will open the breaker once there are enough. */

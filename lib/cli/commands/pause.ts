@@ -11,7 +11,7 @@ export function addPauseCommand(program: Command): void {
     .addHelpText('after', examples('pause points --reason "Database upgrade" --stage prod'))
     .action(async (group: string, options: StageCommandOptions & { reason?: string }) => {
       const stage = await openStage(options);
-      const next = `Its queue keeps messages for 14 days. To go on: ${stage.commandLine(`resume ${group}`)}`;
+      const next = `Its messages wait, however long the pause. To go on: ${stage.commandLine(`resume ${group}`)}`;
       stage.answer(await stage.pause(group, options.reason), (status) => `${statusLine(status)}\n${next}`);
     });
   stageCommand(program, 'resume <group>', 'let a group run again, after a pause or with its breaker open')
