@@ -30,8 +30,8 @@ public class HandTunedBridge {
             .region(Region.US_EAST_1)
             .credentialsProvider(StaticCredentialsProvider.create(AwsBasicCredentials.create("test", "test")))
             .httpClientBuilder(ApacheHttpClient.builder().maxConnections(64))
-            // Splashdown's bridge checks SQS's MD5 too. If it ever stops, so must this one.
-            .checksumValidationEnabled(true)
+            // Splashdown's bridge does not check SQS's MD5 either.
+            .checksumValidationEnabled(false)
             .build();
 
         DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(group);
