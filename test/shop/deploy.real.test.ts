@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { CloudWatch } from '@aws-sdk/client-cloudwatch';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { HEAD_START_MS } from '../../lib/lambda/bridge/start/handler.ts';
 import { type Connection, connectionTo } from '../../lib/rocketmq/connection.ts';
 import { DEAD_LETTER_READER } from '../../lib/rocketmq/dead-letters.ts';
 import { openSender, type Sender } from '../../lib/rocketmq/sender.ts';
@@ -14,11 +16,14 @@ import { openAccount } from './account.ts';
 import { startOutsideService } from './outside-service.ts';
 
 // One stage's life, from bootstrap to destroy. Each test starts where the one before it ended.
+// The site `main` is 5.5.0 over gRPC, and gains its name server in the second deploy. `old` is 4.9.7, over classic.
 
 const GROUPS = ['points', 'inventory', 'notification', 'orders', 'timeline', 'audit', DEAD_LETTER_READER.group];
 const PASSWORD = randomBytes(12).toString('hex');
 const SECRETS = { credentialsSecret: 'shop/broker', caSecret: 'shop/ca' };
-const credentials = (secretKey) => JSON.stringify({ accessKey: 'shop', secretKey });
+const OLD_SECRETS = { credentialsSecret: 'shop/old-broker', caSecret: 'shop/old-ca' };
+const USER = 'shop-user';
+const credentials = (secretKey) => JSON.stringify({ accessKey: USER, secretKey });
 const STEPS = ['CREATED', 'PAID', 'SHIPPED'];
 const ORDERS = Array.from({ length: 30 }, (_, at) => ({
   orderId: `A${at}`,
@@ -30,21 +35,31 @@ const ORDERS = Array.from({ length: 30 }, (_, at) => ({
 const LARGE = { note: 'x'.repeat(1_100_000) };
 
 let broker: RealBroker;
+let oldBroker: RealBroker;
 let emulator: MiniStack;
 let outside: Awaited<ReturnType<typeof startOutsideService>>;
 let project: ProjectCopy;
 let account: ReturnType<typeof openAccount>;
 let connection: Connection;
-let sender: Sender;
+let senders: Record<'main' | 'old', Sender>;
+/** The settings, with more for the site `main`. */
+let settingsWith: (more?: object) => object;
+let auditedEarlyAt: number;
+let firstDeploy: Awaited<ReturnType<typeof deploy>>;
 
 const eventually = (read) => expect.poll(read, { timeout: 240_000, interval: 1_000 });
-const send = (tag, order) => sender.send({ tag, key: order.orderId, body: Buffer.from(JSON.stringify(order)) });
+const send = (tag, order, site = 'main') =>
+  senders[site].send({ tag, key: order.orderId, body: Buffer.from(JSON.stringify(order)) });
 const points = () => account.column('accounts', 'userId', 'points');
 const stock = () => account.column('stock', 'sku', 'quantity');
 const texts = () => outside.notifications.map(({ text }) => text).sort();
 const tickets = async (group) => (await cli('dlq', 'list', '--group', group)).tickets;
 const run = (...args) => runCli(args, { cwd: project.root, env: emulator.env });
 const status = async (name) => (await groups()).find(({ group }) => group === name);
+const startsOf = (group) =>
+  Promise.all(
+    ['main', 'old'].map(async (site) => (await account.stateItem(`@bridge#start#${group}`, `${site}#ORDER_TOPIC`))?.at),
+  );
 const denials = () => [...new Set(emulator.output().match(/^DENIED .*/gm))];
 
 async function cli(...args) {
@@ -65,42 +80,67 @@ async function cdk(...args) {
   expect(code, stderr).toBe(0);
 }
 
+/** Gives a check that a stored start is this deploy's. */
+async function deploy() {
+  const began = Date.now();
+  await cdk('deploy', '--require-approval', 'never');
+  const ended = Date.now();
+  return (start) => start + HEAD_START_MS >= began - 1_000 && start + HEAD_START_MS <= ended;
+}
+
 beforeAll(async () => {
   const topics = ['ORDER_TOPIC', 'POINTS_TOPIC', 'PAYMENT_TOPIC', ...GROUPS.map((group) => `%DLQ%${group}`)];
-  broker = await startRealBroker({
+  const allow = [...topics.map((topic) => `Topic:${topic}`), ...GROUPS.map((group) => `Group:${group}`)];
+  const layout = {
     tls: true,
-    topics: { ORDER_TOPIC: { queues: 1 }, POINTS_TOPIC: {}, PAYMENT_TOPIC: { type: 'TRANSACTION' } },
+    topics: { ORDER_TOPIC: { queues: 1 }, POINTS_TOPIC: {}, PAYMENT_TOPIC: { type: 'TRANSACTION' as const } },
     groups: {
       ...Object.fromEntries(GROUPS.map((group) => [group, { ordered: group === 'timeline' }])),
       [DEAD_LETTER_READER.group]: DEAD_LETTER_READER,
     },
-    users: {
-      shop: {
-        password: PASSWORD,
-        allow: [...topics.map((topic) => `Topic:${topic}`), ...GROUPS.map((group) => `Group:${group}`)],
-      },
-    },
-  });
+    users: { [USER]: { password: PASSWORD, allow } },
+  };
+  await Promise.all([
+    startRealBroker(layout).then((started) => {
+      broker = started;
+    }),
+    startRealBroker({ ...layout, version: '4.9.7' }).then((started) => {
+      oldBroker = started;
+    }),
+  ]);
   emulator = await startMiniStack({ forDeploys: true });
   outside = await startOutsideService();
   account = openAccount(emulator.aws);
 
   const main = { endpoints: [broker.endpoint], tls: true, namespace: '', ...SECRETS };
-  const secrets = { 'shop/broker': credentials(PASSWORD), 'shop/ca': broker.ca, 'shop/hook': `${outside.url}/alerts` };
+  const old = { nameServers: [oldBroker.nameServer], tls: true, namespace: '', ...OLD_SECRETS };
+  const secrets = {
+    'shop/broker': credentials(PASSWORD),
+    'shop/ca': broker.ca,
+    'shop/old-broker': credentials(PASSWORD),
+    'shop/old-ca': oldBroker.ca,
+    'shop/hook': `${outside.url}/alerts`,
+  };
   connection = connectionTo(main, async (id) => secrets[id]);
-  sender = await openSender(connection, 'ORDER_TOPIC');
+  senders = {
+    main: await openSender(connection, 'ORDER_TOPIC'),
+    old: await openSender(
+      connectionTo(old, async (id) => secrets[id]),
+      'ORDER_TOPIC',
+    ),
+  };
   for (const [Name, SecretString] of Object.entries({ ...secrets, 'shop/broker': credentials('outdated') })) {
     await account.secrets.createSecret({ Name, SecretString });
   }
   const dev = {
-    brokers: { main },
     transactionalTopics: ['PAYMENT_TOPIC'],
     groups: { notification: { environment: { NOTIFICATION_URL: `${outside.url}/notify` } } },
     monitoring: { channels: { team: { type: 'webhook', urlSecret: 'shop/hook' } } },
   };
-  project = await copyProject({ ...example, stages: { dev } }, CHECKOUT);
+  settingsWith = (more) => ({ ...example, stages: { dev: { ...dev, brokers: { main: { ...main, ...more }, old } } } });
+  project = await copyProject(settingsWith(), CHECKOUT);
   await cdk('bootstrap', 'aws://000000000000/us-east-1');
-  await cdk('deploy', '--require-approval', 'never');
+  firstDeploy = await deploy();
   for (const row of example.tables.stock.rows) await account.put('stock', row);
 });
 
@@ -109,14 +149,20 @@ beforeEach(({ onTestFailed }) => {
 });
 
 afterAll(async () => {
-  await sender?.close();
+  await Promise.all(Object.values(senders ?? {}).map((sender) => sender.close()));
   outside?.stop();
-  await Promise.all([emulator?.stop(), broker?.stop(), project?.remove()]);
+  await Promise.all([emulator?.stop(), broker?.stop(), oldBroker?.stop(), project?.remove()]);
 });
 
-test('the scheduled bridge follows a rotated secret, and every total is exact', async () => {
-  for (const order of [{ ...ORDERS[0], ...LARGE }, ...ORDERS]) for (const tag of STEPS) await send(tag, order);
-  for (const order of ORDERS.slice(0, 10)) await send('PAID', order);
+test('the deploy stores its time for each group at each site', async () => {
+  for (const group of ['points', 'timeline']) expect((await startsOf(group)).map(firstDeploy)).toEqual([true, true]);
+});
+
+test('the scheduled bridge reads both protocols and follows a rotated secret, and every total is exact', async () => {
+  const siteOf = ({ cents }) => (cents % 2 === 0 ? 'main' : 'old');
+  for (const order of [...ORDERS.slice(0, 2).map((order) => ({ ...order, ...LARGE })), ...ORDERS])
+    for (const tag of STEPS) await send(tag, order, siteOf(order));
+  for (const order of ORDERS.slice(0, 10)) await send('PAID', order, siteOf(order));
   const SecretId = SECRETS.credentialsSecret;
   await eventually(async () => (await account.secrets.describeSecret({ SecretId })).LastAccessedDate).toBeDefined();
   await account.secrets.putSecretValue({ SecretId, SecretString: credentials(PASSWORD) });
@@ -127,6 +173,10 @@ test('the scheduled bridge follows a rotated secret, and every total is exact', 
   await eventually(async () => (await groups()).filter((row) => row.backlog + row.inFlight > 0)).toEqual([]);
   expect(await points()).toEqual({ u0: 1_135, u1: 1_145, u2: 1_155 });
   expect(await stock()).toMatchObject({ tea: 100_000 - 60 });
+
+  // The group that the second deploy adds must skip these.
+  for (const site of ['main', 'old']) await send('AUDITED', { orderId: `early-${site}` }, site);
+  auditedEarlyAt = Date.now();
 });
 
 test("the relay's events reach notification, which calls its service once for each", async () => {
@@ -189,7 +239,9 @@ test("an outage opens the breaker, and the supervisor's probe closes it", async 
 test('doctor finds the stack and the broker as the files have them', async () => {
   const { sections } = await cli('doctor');
   const checks = sections.flatMap((section) => section.checks);
-  expect(checks.filter(({ status }) => status === 'unchecked')).toEqual([]);
+  // The user is no administrator, so the broker's settings are closed to it.
+  const unchecked = checks.filter(({ status }) => status === 'unchecked');
+  expect(unchecked.filter(({ detail }) => !detail.startsWith('These credentials may not read'))).toEqual([]);
   expect(checks.filter(({ subject }) => subject === 'subscription')).toHaveLength(5);
 });
 
@@ -208,8 +260,12 @@ test('a paused group leaves its messages in the queue', async () => {
   expect(await points()).not.toHaveProperty('u3');
 });
 
-test('a second deploy adds a consumer file, and keeps the data, the pause and the other consumers', async () => {
-  const before = await account.codeDigests();
+test('a second deploy adds a consumer file, and keeps the data, the starts, the pause and the other consumers', async () => {
+  const [before, starts] = [await account.codeDigests(), await startsOf('points')];
+  await project.write(
+    'splashdown.config.ts',
+    `export default ${JSON.stringify(settingsWith({ nameServers: [broker.nameServer] }))};`,
+  );
   await project.write(
     'functions/consumers/audit.ts',
     `import { GetCommand } from '@aws-sdk/lib-dynamodb';
@@ -225,7 +281,12 @@ test('a second deploy adds a consumer file, and keeps the data, the pause and th
          },
        });`,
   );
-  await cdk('deploy', '--require-approval', 'never');
+  await sleep(Math.max(auditedEarlyAt + HEAD_START_MS + 1_000 - Date.now(), 0));
+  const secondDeploy = await deploy();
+  for (const site of ['main', 'old'])
+    for (const at of [1, 2]) await send('AUDITED', { orderId: `${site}-${at}` }, site);
+  expect((await startsOf('audit')).map(secondDeploy)).toEqual([true, true]);
+  expect(await startsOf('points')).toEqual(starts);
   const changed = Object.entries(await account.codeDigests()).filter(([name, code]) => before[name] !== code);
   expect(changed.map(([name]) => name).filter((name) => name.includes('-group-'))).toEqual(['shop-dev-group-audit']);
   expect(await points()).toEqual({ u0: 1_135, u1: 1_145, u2: 1_155 });
@@ -239,9 +300,18 @@ test('a resumed group handles what waited', async () => {
   await eventually(texts).toContain('Your order D1 earned 7 points.');
 });
 
-test('the new consumer runs, and its undeclared table is the only call that a role ever refused', async () => {
-  await send('AUDITED', { orderId: 'E1' });
-  await eventually(() => account.column('accounts', 'userId', 'result')).toMatchObject({ E1: 'AccessDeniedException' });
+test('the new consumer starts at its deploy on both protocols', async () => {
+  const audited = async () =>
+    Object.entries(await account.column('accounts', 'userId', 'result'))
+      .flatMap(([id, result]) => (result ? [id] : []))
+      .sort();
+  await eventually(audited).toEqual(['main-1', 'main-2', 'old-1', 'old-2']);
+  await eventually(() => status('audit')).toMatchObject({ backlog: 0, inFlight: 0 });
+  expect(await audited()).toHaveLength(4);
+});
+
+test("the new consumer's undeclared table is the only call that a role ever refused", async () => {
+  expect(await account.column('accounts', 'userId', 'result')).toMatchObject({ 'main-1': 'AccessDeniedException' });
   expect(denials()).toEqual([expect.stringMatching(/dynamodb:GetItem on .*shop-dev-table-stock$/)]);
 });
 
