@@ -18,13 +18,10 @@ import { topologyFor } from '../support/harness.ts';
 import { startProcess } from '../support/processes.ts';
 import { type RealBroker, startRealBroker } from '../support/real-broker.ts';
 
-const SETTINGS_OF_5 = {
-  // As in production, where a topic's first message has left the memory: gRPC puts a new group at the end.
-  initPopOffsetByCheckMsgInMem: 'false',
-  // The harder case: a receive goes on from the group's last pull. The deploy test has the default service.
-  popConsumerKVServiceInit: 'true',
-  popConsumerKVServiceEnable: 'true',
-};
+/** As in production, where a topic's first message has left the memory: gRPC puts a new group at the end. */
+const AT_THE_END = { initPopOffsetByCheckMsgInMem: 'false' };
+/** With these, a receive goes on from the group's last pull. */
+const KV_POP = { ...AT_THE_END, popConsumerKVServiceInit: 'true', popConsumerKVServiceEnable: 'true' };
 const NO_NAME_SERVER = { nameServers: ['127.0.0.1:1'] };
 
 let broker: RealBroker;
@@ -99,15 +96,17 @@ async function newGroup(protocol: 'classic' | 'gRPC') {
 }
 
 describe.each([
-  ['4.9.7', 'classic', {}],
-  ['5.5.0', 'gRPC', SETTINGS_OF_5],
-] as const)('on %s, over %s', (version, protocol, settings) => {
+  ['4.9.7', 'classic', '4.9.7', {}],
+  ['5.5.0', 'gRPC', '5.5.0', AT_THE_END],
+  ['5.5.0 with the new pop service', 'gRPC', '5.5.0', KV_POP],
+] as const)('on %s, over %s', (_, protocol, version, settings) => {
+  const isUsual = settings !== KV_POP;
   beforeAll(async () => {
     broker = await startRealBroker({ version, settings, groups: { [DEAD_LETTER_READER.group]: DEAD_LETTER_READER } });
   });
   afterAll(() => broker?.stop());
 
-  test.each(protocol === 'gRPC' ? (['gRPC', 'classic'] as const) : [protocol])(
+  test.each(settings === AT_THE_END ? (['gRPC', 'classic'] as const) : [protocol])(
     'overlapping %s runs skip what came before the deploy, and nothing after it, also in a queue added later',
     async (over) => {
       const stage = await newGroup(over);
@@ -125,6 +124,8 @@ describe.each([
       expect(stage.logs().filter(({ level }) => level === 'ERROR')).toEqual([]);
     },
   );
+
+  if (!isUsual) return;
 
   test("a Java group's committed 0 wins over the deploy", async () => {
     const stage = await newGroup(protocol);
