@@ -55,7 +55,27 @@ export function toEnvelope(message: BrokerMessage, bridgedAt: number, orderKey?:
   const bodyDigest = digestBytes(message.body);
   // Not the place: an unordered redelivery comes from the retry topic, with another queue and offset.
   const id = digest(site, topic, tag, keys, messageId, bornAt, bodyDigest);
-  return { ...message, id, bridgedAt, orderKey, bodyDigest, body: inlineBody(message.body) ?? queuedBody(id) };
+  // Spelt out, since a spread that adds fields takes longer than both digests. Each field must be named.
+  const envelope: { [Field in keyof Required<Envelope>]: Envelope[Field] } = {
+    site,
+    topic,
+    tag,
+    keys,
+    properties: message.properties,
+    messageId,
+    messageGroup: message.messageGroup,
+    bornAt,
+    storedAt: message.storedAt,
+    deliverAt: message.deliverAt,
+    place: message.place,
+    body: inlineBody(message.body) ?? queuedBody(id),
+    damage: message.damage,
+    id,
+    bridgedAt,
+    orderKey,
+    bodyDigest,
+  };
+  return envelope;
 }
 
 export const queuedBody = (id: string): StoredBody => ({ s3: `queued/${id}` });

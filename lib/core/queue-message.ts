@@ -65,10 +65,9 @@ export const receiveOf = ({ sqsMessageId, receiveCount }: Receive): Receive => (
 
 export function encodeQueueMessage(message: QueueMessage): string {
   // JSON escapes the control characters and lone surrogates that SQS refuses, but not these two.
-  return JSON.stringify({ v: FORMAT_VERSION, ...message }).replace(
-    /[\uFFFE\uFFFF]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16)}`,
-  );
+  return JSON.stringify({ v: FORMAT_VERSION, ...message })
+    .replaceAll('\uFFFE', '\\ufffe')
+    .replaceAll('\uFFFF', '\\uffff');
 }
 
 /** Throws, with the cause, for text that Splashdown did not write. */

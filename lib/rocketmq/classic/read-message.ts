@@ -24,7 +24,7 @@ export function readMessage(record: StoredRecord, { site, namespace, topic, brok
     tag: all.get('TAGS') ?? '',
     keys: all.get('KEYS')?.split(' ').filter(Boolean) ?? [],
     properties: Object.fromEntries(own),
-    messageId: all.get('UNIQ_KEY') ?? all.get('ORIGIN_MESSAGE_ID') ?? record.offsetId(),
+    messageId: all.get('UNIQ_KEY') ?? all.get('ORIGIN_MESSAGE_ID') ?? record.offsetId ?? '',
     messageGroup: all.get('__SHARDINGKEY') || undefined,
     bornAt: record.bornAt,
     storedAt: record.storedAt,

@@ -16,8 +16,8 @@ export interface StoredRecord {
   matchesChecksum: boolean;
   /** It shares its record with others. */
   inBatch?: true;
-  /** The broker's address and the place in its log, in hex. It stands in where the producer gave no ID. */
-  offsetId(): string;
+  /** The broker's address and the place in its log, in hex, where the producer gave no ID. */
+  offsetId?: string;
 }
 
 const MAGIC = 0xdaa320a7;
@@ -75,8 +75,9 @@ function readRecord(bytes: Buffer): Iterable<StoredRecord> {
     body,
     compressed: (flags & COMPRESSED) !== 0,
     matchesChecksum: (crc32(body) & 0x7fffffff) === bytes.readInt32BE(8),
-    offsetId: () => (bytes.toString('hex', storedAt + 8, storeHostEnd) + bytes.toString('hex', 28, 36)).toUpperCase(),
   };
+  if (!record.properties.has('UNIQ_KEY'))
+    record.offsetId = (bytes.toString('hex', storedAt + 8, storeHostEnd) + bytes.toString('hex', 28, 36)).toUpperCase();
   return (flags & WRAPPED_BATCH) === WRAPPED_BATCH && record.matchesChecksum ? unwrap(record) : [record];
 }
 
