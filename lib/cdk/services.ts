@@ -1,4 +1,4 @@
-import { Duration, Stack } from 'aws-cdk-lib';
+import { Duration, Stack, Validations } from 'aws-cdk-lib';
 import { FilterCriteria, type Function as LambdaFunction, StartingPosition } from 'aws-cdk-lib/aws-lambda';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
@@ -75,6 +75,10 @@ export function addServices(
     encryption: QueueEncryption.SQS_MANAGED,
     enforceSSL: true,
     removalPolicy: removalPolicy(settings.production),
+  });
+  Validations.of(timer).acknowledge({
+    id: 'AwsSolutions-SQS3',
+    reason: "It only makes the relay prompt. The messages are in the outbox, which the relay's scheduled run sends.",
   });
   relay.addEventSourceMapping('Timer', {
     eventSourceArn: timer.queueArn,
