@@ -48,3 +48,12 @@ test.each([
     `ok durability of a: ${grade}, as SYNC_MASTER with 1 slave`,
   ]);
 });
+
+test.each([true, false])(
+  'the pop service that skips what was pulled is a warning only with gRPC: %s',
+  async (proxied) => {
+    const settings = 'flushDiskType=SYNC_FLUSH\npopConsumerKVServiceEnable=true';
+    const lines = await linesFor({ version: 513, settings, proxied });
+    expect(lines.some((line) => line.startsWith('warning pop service of a'))).toBe(proxied);
+  },
+);

@@ -1,10 +1,10 @@
-import { DELIVER_AT_PROPERTY } from '../../core/outgoing-message.ts';
 import type { Envelope } from '../../core/envelope.ts';
 import { type ErrorReport, reportError } from '../../core/error-report.ts';
 import { PermanentError } from '../../core/errors.ts';
 import type { ItemKey } from '../../core/item.ts';
 import { markerKey } from '../../core/marker.ts';
 import { isOutageError } from '../../core/outage-error.ts';
+import { DELIVER_AT_PROPERTY } from '../../core/outgoing-message.ts';
 import { mayHaveReferences, parseJson } from '../../core/parse-json.ts';
 import { payloadDigest } from '../../core/payload-digest.ts';
 import { whyNotWritable } from '../../core/payload-limits.ts';

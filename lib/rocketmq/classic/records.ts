@@ -76,9 +76,10 @@ function readRecord(bytes: Buffer): Iterable<StoredRecord> {
     compressed: (flags & COMPRESSED) !== 0,
     matchesChecksum: (crc32(body) & 0x7fffffff) === bytes.readInt32BE(8),
   };
-  if (!record.properties.has('UNIQ_KEY'))
+  const isBatch = (flags & WRAPPED_BATCH) === WRAPPED_BATCH;
+  if (isBatch || !record.properties.has('UNIQ_KEY'))
     record.offsetId = (bytes.toString('hex', storedAt + 8, storeHostEnd) + bytes.toString('hex', 28, 36)).toUpperCase();
-  return (flags & WRAPPED_BATCH) === WRAPPED_BATCH && record.matchesChecksum ? unwrap(record) : [record];
+  return isBatch && record.matchesChecksum ? unwrap(record) : [record];
 }
 
 function* unwrap(batch: StoredRecord): Generator<StoredRecord> {

@@ -39,7 +39,7 @@ export async function checkBrokerSet(
     return { checks: [outOfReach(subject, master.message, inVpc), ...slaves] };
   }
   const checks = [judgeRelease(master, surroundings.proxied), ...slaves, ...judgeSettings(master, set.slaves.length)];
-  return { checks, master };
+  return { checks: surroundings.proxied ? [...checks, ...judgePopService(master)] : checks, master };
 }
 
 async function checkSlave(cluster: Cluster, name: string, address: string, { inVpc }: Surroundings): Promise<Check> {
@@ -60,6 +60,15 @@ function judgeRelease({ name, address, release }: Master, proxied: boolean): Che
   }
   if (release >= RELEASE['4.8.0']) return check('ok', subject, runs);
   return check('warning', subject, `${runs}. Releases before 4.8 are untried.`);
+}
+
+function judgePopService({ name, settings }: Master): Check[] {
+  if (settings instanceof BrokerError || settings.popConsumerKVServiceEnable !== 'true') return [];
+  const detail =
+    "With popConsumerKVServiceEnable=true, gRPC goes on from a group's last classic pull, and not from its offset. " +
+    'A group that comes from Java or from the classic protocol would skip what was pulled and not finished. ' +
+    'Remove endpoints from the site, or run mqadmin resetOffsetByTime for such a group before it first receives.';
+  return [check('warning', `pop service of ${name}`, detail)];
 }
 
 function judgeSettings({ name, release, settings }: Master, slaves: number): Check[] {
