@@ -4,13 +4,15 @@ import type { MasterReader } from './queue-reader.ts';
 export interface Position {
   offset: number;
   expired: number;
+  /** The group's offset lay past the queue's end, so the broker has lost messages. */
+  endLost?: true;
   /** The broker does not have this offset yet. */
   uncommitted: boolean;
 }
 
 /**
  * How far back to go when the group's offset lies past a queue's end. The broker has then lost that end, and has
- * given its offsets to newer messages. Those came after its return, which the bridge notices within minutes.
+ * given its offsets to newer messages. Nothing tells which those are, so they are taken to be the last hour's.
  */
 const LOST_END_MS = 3_600_000;
 
@@ -30,7 +32,10 @@ export async function positionIn(
   });
   if (committed === undefined) return startAt(await startTime());
   if (committed === 0 && max > 0 && !(await master.hasOffset(queue))) return startAt(await startTime());
-  if (committed > max) return startAt(Math.max(await startTime(), now - LOST_END_MS));
+  if (committed > max) {
+    const { storedAt = now } = max > min ? await master.peek(queue, max - 1) : {};
+    return { ...(await startAt(Math.max(await startTime(), storedAt - LOST_END_MS))), endLost: true };
+  }
   const expired = Math.max(min - committed, 0);
   return { offset: committed + expired, expired, uncommitted: expired > 0 || committed === 0 };
 }

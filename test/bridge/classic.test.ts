@@ -160,6 +160,21 @@ test('it refuses to pump beside live consumers, names them, and goes on from the
   expect(await rig.queued()).toEqual(['2']);
 });
 
+test('a new run believes a master that lists consumers, though another one answers first', async () => {
+  const rig = await startClassicRig();
+  const [, b] = rig.masters;
+  b.members.points = ['10.0.0.7@shop'];
+  rig.publish("Java's");
+  const slowWithNames = async (what, effect) => {
+    const answer = await effect();
+    if (what === 'members' && answer.length > 0) await rig.clock.sleep(300);
+    return answer;
+  };
+  rig.bridge({ through: slowWithNames });
+  await rig.wait(30_000);
+  expect(await rig.queued()).toEqual([]);
+});
+
 test('%RETRY% messages are handled, and %DLQ% messages become tickets, under their real topics', async () => {
   const rig = await startClassicRig([points({ topic: ['ORDERS', 'REFUNDS'] })]);
   const [a] = rig.masters;
@@ -224,11 +239,12 @@ test('a reset of the offset is followed, also under traffic, and is not overwrit
 test("when a broker has lost a queue's end, the messages that took its offsets are not skipped", async () => {
   const rig = await startClassicRig();
   rig.publish('yesterday', 0, { storedAt: rig.clock.now() - 86_400_000 });
-  rig.publish('since the restart');
+  rig.publish('since the restart', 0, { storedAt: rig.clock.now() - 7_200_000 });
   rig.masters[0].offsets.set('points ORDERS 0', 5);
   rig.bridge();
   await rig.until(() => rig.backlog() === 0);
   expect(await rig.queued()).toEqual(['since the restart']);
+  expect([rig.logged('The broker has lost messages').length, rig.metric('BridgeFailures')]).toEqual([1, 1]);
 });
 
 test('a run that has lost its lock only repeats messages, and order holds', async () => {
@@ -265,7 +281,14 @@ test('a backlog of large bodies stays at the broker, and does not hold up small 
     await gate.opened;
     return { status: 200, headers: {}, body: Buffer.alloc(0) };
   });
-  rig.bridge();
+  let downloads = 0;
+  rig.bridge({
+    async through(_, effect) {
+      const answer = await effect();
+      downloads += Number(answer?.messages?.[0]?.body === body);
+      return answer;
+    },
+  });
   await rig.wait(3_000);
   rig.publish('small', 2);
   await rig.until(() => rig.backlog([rig.masters[1]]) === 0);
@@ -273,6 +296,8 @@ test('a backlog of large bodies stays at the broker, and does not hold up small 
   gate.open();
   await rig.until(() => rig.backlog() === 0);
   expect(await rig.takeQueued()).toHaveLength(17);
+  // Only a queue's first can come before there is room for it.
+  expect(downloads).toBeLessThanOrEqual(16 + 8);
 });
 
 test('nothing is committed or lost while SQS is down', async () => {

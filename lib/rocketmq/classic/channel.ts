@@ -18,22 +18,28 @@ export interface Channel {
 export interface ChannelOptions {
   tls: boolean;
   ca?: string;
+  /** Its answers are large and wait behind each other, so a request is late only once nothing arrives any more. */
+  bulk: boolean;
   /** Takes what the broker sends unasked. */
   onRequest(frame: Frame): void;
 }
 
 const CONNECT_TIMEOUT_MS = 3_000;
+const FORGIVE_EVERY_MS = 100;
+/** For a request that the broker has dropped, while it answers the others. */
+const LONGEST_WAIT_MS = 90_000;
 
-export function openChannel(server: Server, { tls, ca, onRequest }: ChannelOptions): Channel {
+export function openChannel(server: Server, { tls, ca, bulk, onRequest }: ChannelOptions): Channel {
   const colon = server.address.lastIndexOf(':');
   const host = server.address.slice(0, colon).replace(/^\[|\]$/g, '');
   const port = Number(server.address.slice(colon + 1));
   const socket: Socket = tls ? connectTls({ host, port, ca }) : connect({ host, port });
   const waiting = new Map<
     number,
-    { resolve(frame: Frame): void; reject(error: unknown): void; timer: NodeJS.Timeout }
+    { resolve(frame: Frame): void; reject(error: unknown): void; timer: NodeJS.Timeout; askedAt: number }
   >();
   let lastId = 0;
+  let forgivenAt = 0;
   let handshaking = false;
   let failure: BrokerError | undefined;
 
@@ -50,6 +56,13 @@ export function openChannel(server: Server, { tls, ca, onRequest }: ChannelOptio
   // A connection that has gone silent looks open for minutes, so one late answer ends it.
   const failAfter = (ms: number): NodeJS.Timeout => setTimeout(() => fail(new Error('it did not answer in time')), ms);
   const connecting = failAfter(CONNECT_TIMEOUT_MS);
+
+  function forgiveWaiting(): void {
+    const now = Date.now();
+    if (now - forgivenAt < FORGIVE_EVERY_MS) return;
+    forgivenAt = now;
+    for (const { timer, askedAt } of waiting.values()) if (now - askedAt < LONGEST_WAIT_MS) timer.refresh();
+  }
 
   const read = readFrames((frame) => {
     if (!frame.isAnswer) return onRequest(frame);
@@ -68,6 +81,7 @@ export function openChannel(server: Server, { tls, ca, onRequest }: ChannelOptio
       clearTimeout(connecting);
     })
     .on('data', (chunk) => {
+      if (bulk) forgiveWaiting();
       try {
         read(chunk);
       } catch (error) {
@@ -85,7 +99,7 @@ export function openChannel(server: Server, { tls, ca, onRequest }: ChannelOptio
         if (failure) return reject(failure);
         const id = ++lastId;
         socket.write(writeFrame(request, { id, credentials }));
-        waiting.set(id, { resolve, reject, timer: failAfter(timeoutMs) });
+        waiting.set(id, { resolve, reject, timer: failAfter(timeoutMs), askedAt: Date.now() });
       }),
     tell: (request, credentials) =>
       new Promise((resolve, reject) => {

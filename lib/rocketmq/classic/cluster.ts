@@ -57,13 +57,16 @@ export function openCluster(connection: Connection, onRequest?: (frame: Frame, a
     return secrets;
   }
 
-  function channelTo(server: Server, ca?: string): Channel {
+  /** Pulls have a connection of their own, so that a lock or a commit never waits behind bodies. */
+  function channelTo(server: Server, { code }: Request, ca?: string): Channel {
     const { address } = server;
+    const bulk = code === REQUEST.pull;
+    const name = `${address} ${bulk}`;
     if (closed) throw new BrokerError('unreachable', `The connection to ${address} was closed.`);
-    const known = channels.get(address);
+    const known = channels.get(name);
     if (known?.isOpen()) return known;
-    const channel = openChannel(server, { tls, ca, onRequest: (frame) => onRequest?.(frame, address) });
-    channels.set(address, channel);
+    const channel = openChannel(server, { tls, ca, bulk, onRequest: (frame) => onRequest?.(frame, address) });
+    channels.set(name, channel);
     return channel;
   }
 
@@ -72,7 +75,7 @@ export function openCluster(connection: Connection, onRequest?: (frame: Frame, a
     const { credentials, ca } = await readSecrets(fresh);
     try {
       const ask = (): Promise<Frame> =>
-        channelTo(server, ca).ask(request, credentials, options.timeoutMs ?? CALL_TIMEOUT_MS);
+        channelTo(server, request, ca).ask(request, credentials, options.timeoutMs ?? CALL_TIMEOUT_MS);
       let answer = await ask();
       for (const pause of BUSY_PAUSES_MS) if (answer.code === ANSWER.busy) answer = await sleep(pause).then(ask);
       const accepted = options.accept?.includes(answer.code) && !isRefusedByAcl(answer);
@@ -111,7 +114,7 @@ export function openCluster(connection: Connection, onRequest?: (frame: Frame, a
     call: (address, request, options) => call({ role: 'broker', address }, request, options),
     async tell(address, request) {
       const { credentials, ca } = await readSecrets(false);
-      await channelTo({ role: 'broker', address }, ca).tell(request, credentials);
+      await channelTo({ role: 'broker', address }, request, ca).tell(request, credentials);
     },
     close() {
       closed = true;

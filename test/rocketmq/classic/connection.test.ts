@@ -1,7 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { openCluster } from '../../../lib/rocketmq/classic/cluster.ts';
+import { REQUEST } from '../../../lib/rocketmq/classic/codes.ts';
+import { readFrames } from '../../../lib/rocketmq/classic/frames.ts';
 import { queueReader } from '../../../lib/rocketmq/classic/reader.ts';
 import { plainClassicConnection } from '../../../lib/rocketmq/connection.ts';
 import { EVERY_MESSAGE } from '../../../lib/topology/subscription.ts';
@@ -65,4 +68,21 @@ test('a pull ends before a damaged record, and fails once that is the first', as
   const pulled = await pullFrom(Buffer.concat([record(), broken, record({ offset: 2 })]));
   expect([pulled.messages.length, pulled.next]).toEqual([1, 1]);
   await expect(pullFrom(broken)).rejects.toThrow(/The broker at .* sent a damaged message record/);
+});
+
+test('on a slow link a pull may take longer than its timeout, and a lock does not wait behind it', async () => {
+  const server = createServer((socket) => {
+    const reply = async ({ id, code }) => {
+      if (code !== REQUEST.pull) return socket.write(answer({ id }));
+      for (const byte of answer({ id })) await sleep(40).then(() => socket.write(Buffer.of(byte)));
+    };
+    socket.on('error', () => {}).on('data', readFrames(reply));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const [cluster, answered] = [clusterAt(), []];
+  const ask = (code) =>
+    cluster.call(`127.0.0.1:${server.address().port}`, { code }, { timeoutMs: 2_000 }).then(() => answered.push(code));
+  await Promise.all([ask(REQUEST.pull), sleep(100).then(() => ask(REQUEST.lock))]);
+  expect(answered).toEqual([REQUEST.lock, REQUEST.pull]);
 });

@@ -1,3 +1,4 @@
+import { BrokerError } from '../../../rocketmq/broker-error.ts';
 import { positionIn } from '../../../rocketmq/positions.ts';
 import type { MasterReader, Pulled } from '../../../rocketmq/queue-reader.ts';
 import { backoffMs } from '../backoff.ts';
@@ -39,11 +40,21 @@ export async function keepPulling(master: MasterReader, queue: number, run: Pull
   const onSuccess = (): void => {
     failures = 0;
   };
+  async function findOffset(): Promise<number> {
+    // To check an offset costs a whole body, so it is trusted until a stretch has ended early.
+    const committed = failures === 0 && (await master.committed(queue));
+    if (committed) return committed;
+    const { offset, expired, endLost, uncommitted } = await positionIn(master, queue, run.startTime, clock.now());
+    if (expired > 0) report.expired(run.broker, queue, { from: offset - expired, to: offset });
+    if (endLost) report.failed('The broker has lost messages', endLostError(run.broker, queue, offset));
+    if (uncommitted && !stop.aborted) await master.commit(queue, offset);
+    return offset;
+  }
+
   while (!stop.aborted) {
     try {
-      const { offset, expired, uncommitted } = await positionIn(master, queue, run.startTime, clock.now());
-      if (expired > 0) report.expired(run.broker, queue, { from: offset - expired, to: offset });
-      if (uncommitted) await master.commit(queue, offset);
+      const offset = await unlessStopped(stop, findOffset());
+      if (offset === undefined) return;
       const progress = { offset, onSuccess };
       await startTask(stop, async (signal, end) => {
         const stretch = { ...run, stop: signal };
@@ -61,13 +72,21 @@ export async function keepPulling(master: MasterReader, queue: number, run: Pull
   }
 }
 
+function endLostError(broker: string, queue: number, offset: number): BrokerError {
+  return new BrokerError(
+    'failed',
+    `The queue ${queue} of ${broker} ends before the group's offset, as after a power cut or a slave's promotion. ` +
+      `The bridge goes back to the offset ${offset}. Run splashdown reconcile to find the keys that are missing.`,
+  );
+}
+
 /** Ends when it is stopped, SQS fails, or the broker refuses the offset. The next batch is pulled while SQS answers. */
 async function sendOn(master: MasterReader, queue: number, progress: Progress, run: PullRun): Promise<void> {
   const { pump, destination, report, clock, stop } = run;
-  let coming = fetchBatch(master, queue, progress.offset, run);
+  let coming = fetchBatch(master, queue, progress.offset, 0, run);
   try {
     for (let batch = await coming; batch && !batch.moved && !stop.aborted; batch = await coming) {
-      coming = fetchBatch(master, queue, batch.next, run);
+      coming = fetchBatch(master, queue, batch.next, batch.next < batch.max ? batch.bytes : 0, run);
       // It is awaited only after the send.
       coming.catch(() => {});
       report.received(batch.messages.length);
@@ -89,29 +108,36 @@ async function sendOn(master: MasterReader, queue: number, progress: Progress, r
   }
 }
 
-/** A batch that does not fit the budget is dropped, and pulled again once it does. Undefined when stopped. */
+/**
+ * Waits until the `expected` bytes fit the budget, and pulls. A batch that is much larger and does not fit is dropped,
+ * and pulled again once it does. Undefined when stopped.
+ */
 async function fetchBatch(
   master: MasterReader,
   queue: number,
   offset: number,
-  { budget, stop }: PullRun,
-): Promise<(Pulled & { reservation: Reservation }) | undefined> {
-  const pull = (waitMs: number): Promise<Pulled | undefined> =>
-    unlessStopped(stop, master.pull(queue, offset, { count: BATCH_COUNT, bytes: BATCH_BYTES, waitMs }));
-  let pulled = await pull(WAIT_MS);
-  if (!pulled) return undefined;
-  const bytes = pulled.messages.reduce((sum, { body }) => sum + body.length, 0);
-  const atOnce = budget.tryReserve(bytes);
-  if (atOnce) return { ...pulled, reservation: atOnce };
-
-  pulled = undefined;
-  const reservation = await budget.reserve(bytes);
+  expected: number,
+  run: PullRun,
+): Promise<(Pulled & { bytes: number; reservation: Reservation }) | undefined> {
+  const { budget, stop } = run;
+  let reservation: Reservation | undefined = await budget.reserve(expected);
+  const request = { count: BATCH_COUNT, bytes: BATCH_BYTES, waitMs: expected > 0 ? 0 : WAIT_MS };
+  let pulled: Pulled | undefined;
   try {
-    pulled = stop.aborted ? undefined : await pull(0);
-    return pulled && { ...pulled, reservation };
+    pulled = stop.aborted ? undefined : await unlessStopped(stop, master.pull(queue, offset, request));
   } finally {
     if (!pulled) reservation.release();
   }
+  if (!pulled) return undefined;
+
+  const bytes = pulled.messages.reduce((sum, { body }) => sum + body.length, 0);
+  if (bytes <= 2 * expected) {
+    reservation.resize(bytes);
+  } else {
+    reservation.release();
+    reservation = budget.tryReserve(bytes);
+  }
+  return reservation ? { ...pulled, bytes, reservation } : fetchBatch(master, queue, offset, bytes, run);
 }
 
 /**
