@@ -1,4 +1,4 @@
-import { Duration, Stack, Validations } from 'aws-cdk-lib';
+import { Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
 import { FilterCriteria, type Function as LambdaFunction, StartingPosition } from 'aws-cdk-lib/aws-lambda';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
@@ -9,7 +9,6 @@ import type { Group } from './group.ts';
 import { everyMinute } from './schedule.ts';
 import { bridgeGrants, drainGrants, relayGrants, supervisorGrants } from './service-grants.ts';
 import { type FunctionContext, stageFunction } from './stage-function.ts';
-import { removalPolicy } from './storage.ts';
 
 export type ServiceFunctions = Record<'bridge' | 'drain' | 'supervisor' | 'relay', LambdaFunction>;
 
@@ -19,7 +18,7 @@ const DRAIN_CONCURRENCY = 5;
 /** The functions that serve every group, with what starts them. */
 export function addServices(
   scope: Construct,
-  { topology, settings, services: bundles }: BuiltStage,
+  { topology, services: bundles }: BuiltStage,
   context: FunctionContext,
   groups: Group[],
 ): ServiceFunctions {
@@ -74,7 +73,8 @@ export function addServices(
     retentionPeriod: Duration.seconds(retention),
     encryption: QueueEncryption.SQS_MANAGED,
     enforceSSL: true,
-    removalPolicy: removalPolicy(settings.production),
+    // It holds no data, and a retained queue's name would stop a later deploy.
+    removalPolicy: RemovalPolicy.DESTROY,
   });
   Validations.of(timer).acknowledge({
     id: 'AwsSolutions-SQS3',

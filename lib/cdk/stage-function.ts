@@ -26,6 +26,8 @@ export interface FunctionProps extends FunctionTopology {
   environment?: Record<string, string>;
   /** Runs in the stage's VPC, if it has one. */
   vpc?: boolean;
+  /** Its logs go with it even in production, since a retained group's name would stop a later deploy. */
+  disposableLogs?: boolean;
 }
 
 /** A function with a log group and a role of its own. */
@@ -40,7 +42,7 @@ export function stageFunction(
   const logGroup = new LogGroup(scope, 'Logs', {
     logGroupName: `/aws/lambda/${props.name}`,
     retention: settings.logRetentionDays,
-    removalPolicy: removalPolicy(settings.production),
+    removalPolicy: removalPolicy(settings.production && !props.disposableLogs),
   });
   const logging: Grant = { actions: ['logs:CreateLogStream', 'logs:PutLogEvents'], resources: [logGroup.logGroupArn] };
   const role = roleWith(scope, [logging, ...props.grants, ...(vpc?.grantsFor(props.name) ?? [])]);

@@ -18,6 +18,7 @@ export function addStartTimes(scope: Construct, stage: BuiltStage, context: Func
     description: "Stores each group's start time during a deploy",
     timeout: 120,
     memory: 256,
+    disposableLogs: true,
     bundle: stage.services.start,
     grants: [
       tableGrant(context.storage.stateTable.tableArn, ['GetItem', 'PutItem'], [START_ITEMS]),

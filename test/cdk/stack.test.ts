@@ -165,7 +165,9 @@ describe('the start times', () => {
 describe('data', () => {
   test('is retained and protected in production', () => {
     for (const { id, DeletionPolicy, UpdateReplacePolicy } of STATEFUL.flatMap(production.all)) {
-      expect(`${DeletionPolicy} ${UpdateReplacePolicy}`, id).toMatch(/^Retain(ExceptOnCreate)? Retain$/);
+      // These two hold no data. Left behind by a step back to the first release, they would stop the next upgrade.
+      const policies = /Timer|StartLogs/.test(id) ? /^Delete Delete$/ : /^Retain(ExceptOnCreate)? Retain$/;
+      expect(`${DeletionPolicy} ${UpdateReplacePolicy}`, id).toMatch(policies);
     }
     const protectedTable = {
       Properties: {
