@@ -55,7 +55,7 @@ export function producerOn(
   const timeoutMs = toSeconds(timeout) * 1_000;
   const encode = (message: OutgoingMessage): EncodedMessage => encodeMessage(message, clock.now());
 
-  const sending = { transactionalTopics, checkBacks: outcomes, keepQueues: keepQueuesIn(stores.table) };
+  const sending = { transactionalTopics, checkBacks: outcomes, keepQueues: keepQueuesIn(stores.table, connection) };
   const senders = createTopicSenders((topic) => openStageSender(sending, connection, topic), clock, timeoutMs);
   const halfSenders = createTopicSenders(
     (topic) => openHalfSender(connection, topic, outcomes.answer),

@@ -8,7 +8,7 @@ export interface SenderOptions {
   keepQueues?: KeepQueues;
 }
 
-/** The queue of a message group takes nothing for now. No broker was asked, and other groups may be fine. */
+/** The queue of a message group takes nothing for now. Other groups may be fine. */
 export class QueueUnavailable extends BrokerError {
   constructor(message: string) {
     super('failed', message);

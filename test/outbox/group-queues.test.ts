@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { queueOfGroup } from '../../lib/rocketmq/classic/choose-queue.ts';
+import { topicWriter } from '../../lib/rocketmq/classic/topic-writer.ts';
 import { QueueUnavailable } from '../../lib/rocketmq/sending.ts';
 import { keepQueuesIn } from '../../lib/store/outbox/kept-queues.ts';
 import { startOutbox } from './outbox-rig.ts';
@@ -45,9 +46,12 @@ test('when queues are taken away for good, only their own groups move', () => {
 
 test('senders that race agree on the queues, until the command in their advice resets them', async () => {
   const { table } = (await startOutbox()).stores;
-  const keep = (queues: number) => keepQueuesIn(table)(['ns2:9876', 'ns1:9876'], 'T', [{ broker: 'a', queues }]);
+  const keep = (queues: number, nameServers = ['ns1:9876'], home = nameServers) =>
+    keepQueuesIn(table, { nameServers: home })(nameServers, 'T', [{ broker: 'a', queues }]);
   const [one, two] = await Promise.all([keep(1), keep(2)]);
   expect([two, await keep(3)]).toEqual([one, one]);
+  expect(await keep(3, ['ns1:9876', 'ns2:9876'])).toEqual(one);
+  expect((await keep(5, ['elsewhere:9876'], ['ns1:9876'])).brokers).toEqual([{ broker: 'a', queues: 5 }]);
 
   const [, TableName, key] = /--table-name (\S+) --key '(.*)'$/.exec(one.howToReset);
   await table.write([{ Delete: { TableName, Key: JSON.parse(key) } }]);
@@ -62,4 +66,19 @@ test('however many groups wait for one master, a scheduled run reaches the rows 
   await rig.commit([{ body: 'free' }]);
   await rig.relay();
   expect(rig.broker.held).toEqual(['free']);
+});
+
+test('a master without its slave fails only its own groups, and is soon given no more copies', async () => {
+  const stored = { a: 0, b: 0 };
+  const call = async (address) => {
+    stored[address]++;
+    return { code: address === 'a' ? 11 : 0 };
+  };
+  const cluster = { namespace: '', route: async () => [broker('a'), broker('b')], call };
+  const { write } = topicWriter(cluster, { nameServers: [] }, 'T');
+  const outcomes = [];
+  for (const messageGroup of GROUPS)
+    outcomes.push(await write({ messageGroup, body: Buffer.from('x') }, { half: false }).catch((error) => error));
+  const waiting = outcomes.filter((outcome) => outcome instanceof QueueUnavailable).length;
+  expect([stored, waiting > 50]).toEqual([{ a: 50, b: GROUPS.length - waiting }, true]);
 });

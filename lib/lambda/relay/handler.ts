@@ -46,7 +46,8 @@ export function createRelayHandler(
   const { clock, log } = stores;
   const emit = createEmitter(platform, topology.prefix);
   const { transactionalTopics } = topology;
-  const sending = { transactionalTopics, checkBacks: createOutcomes(stores), keepQueues: keepQueuesIn(stores.table) };
+  const keepQueues = keepQueuesIn(stores.table, Object.values(topology.brokers)[0]);
+  const sending = { transactionalTopics, checkBacks: createOutcomes(stores), keepQueues };
   const openReal: OpenSender = (connection, topic) => openStageSender(sending, connection, topic);
   const rows = createRowStore(stores.table);
   const shared = {

@@ -111,14 +111,14 @@ function needsOwnRow({ id, deliverAt, replays }: OutboxRow, message: EncodedMess
   return deliverAt === undefined && !replays && (isTimed(id) || !isDue(message, now));
 }
 
-/** The new row's ID is the same each time, so a relay that repeats this after a crash makes no second one. */
+/** The new row's ID is the same each time, so a relay that repeats this after a crash makes only a duplicate. */
 async function moveToOwnRow(
   { outbox, table }: RelayRun,
   { id, source, summary: { site } }: OutboxRow,
   at: number,
   message: EncodedMessage,
 ): Promise<void> {
-  const { writes } = await outbox.prepare([message], { id: digest(id, at), source, site });
+  const { writes } = await outbox.prepareTimed(message, { id: digest(id, at), source, site });
   if ((await table.write(writes)).size > 0) throw new Error('Another relay is moving the same timed message.');
 }
 

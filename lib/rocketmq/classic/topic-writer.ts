@@ -3,7 +3,7 @@ import type { KeepQueues, KeptQueues, MessageToSend } from '../../core/outgoing-
 import { BrokerError, hasProblem } from '../broker-error.ts';
 import type { Connection } from '../connection.ts';
 import { inNamespace } from '../namespace.ts';
-import type { OnBroker, SenderOptions } from '../sending.ts';
+import { type OnBroker, QueueUnavailable, type SenderOptions } from '../sending.ts';
 import { anyQueues, queueOfGroup, queuesIn, type Target } from './choose-queue.ts';
 import type { Cluster } from './cluster.ts';
 import { ANSWER } from './codes.ts';
@@ -34,6 +34,8 @@ interface View {
 const ROUTE_MS = 30_000;
 const ROUTE_AFTER_FAILURE_MS = 1_000;
 const AVOID_MS = 30_000;
+/** More than a relay sends at once, so that a few messages that always fail do not stop their master's other groups. */
+const FAILURES_UNTIL_SKIPPED = 50;
 /** A broker waits 5 s for its disk or its slave before it says so. */
 const SEND_TIMEOUT_MS = 8_000;
 /** A delivery time this near is waited for, since it may be due by another machine's clock. */
@@ -55,6 +57,7 @@ export function topicWriter(
   { keepQueues = keepInMemory() }: SenderOptions = {},
 ): TopicWriter {
   const topic = inNamespace(cluster.namespace, name);
+  const failuresInARow = new Map<string, number>();
   let latest: View | undefined;
 
   function view(): View {
@@ -85,7 +88,10 @@ export function topicWriter(
     if (targets.length === 0) throw new BrokerError('failed', `No master of the topic ${topic} takes writes.`);
     if (messageGroup) {
       from.kept ??= keepQueues(nameServers, topic, queuesIn(route));
-      return [queueOfGroup(topic, messageGroup, await from.kept, route)];
+      const target = queueOfGroup(topic, messageGroup, await from.kept, route);
+      if (targets.length > 1 && (failuresInARow.get(target.address) ?? 0) >= FAILURES_UNTIL_SKIPPED)
+        throw new QueueUnavailable(`The master of ${target.broker} keeps failing, so its message groups wait.`);
+      return [target];
     }
     const lastFailure = ({ address }: Target): number => Math.max(failedAt.get(address) ?? 0, longAgo);
     const longAgo = Date.now() - AVOID_MS;
@@ -103,7 +109,10 @@ export function topicWriter(
       try {
         const options = { topic, accept: Object.keys(NOT_SAFE).map(Number), timeoutMs: SEND_TIMEOUT_MS };
         const answer = await cluster.call(address, requestFor(queue), options);
-        if (answer.code === ANSWER.success) return { messageId, address, answer };
+        if (answer.code === ANSWER.success) {
+          failuresInARow.delete(address);
+          return { messageId, address, answer };
+        }
         throw new BrokerError(
           'failed',
           `The broker at ${address} stored the message ${messageId}, but ${NOT_SAFE[answer.code]} (${answer.code}). ` +
@@ -112,11 +121,16 @@ export function topicWriter(
       } catch (error) {
         if (hasProblem(error, 'refused')) throw error;
         failedAt.set(address, Date.now());
+        failuresInARow.set(address, (failuresInARow.get(address) ?? 0) + 1);
         // One master that lacks the topic does not show that the topic is missing.
         if (!failure || !hasProblem(error, 'no-topic')) failure = error;
       }
     }
-    throw failure;
+    // The other masters' groups may be fine, so this must not pass for an outage of the topic.
+    const isLocal = message.messageGroup && hasProblem(failure, 'failed', 'unreachable');
+    throw isLocal && anyQueues(await from.route).length > 1
+      ? new QueueUnavailable((failure as Error).message)
+      : failure;
   }
 
   return {

@@ -41,6 +41,8 @@ export interface Prepared {
 export interface Outbox {
   /** The messages are sent if and only if the writes are committed, which must be within a day. */
   prepare(messages: readonly EncodedMessage[], options: RowOptions): Promise<Prepared>;
+  /** Gives one message a timed row, whose ID does not depend on whether it is due by now. */
+  prepareTimed(message: EncodedMessage, options: RowOptions & { id: string }): Promise<Prepared>;
   /** Sends an outbox ticket's message again. Commit them with the ticket's change to `replaying`. */
   replayWrites(held: Held): Promise<Write[]>;
   /** Whether an unsent row has this message's topic and message group. */
@@ -120,6 +122,8 @@ export function createOutbox({ table, bodies, clock }: Pick<Stores, 'table' | 'b
 
   return {
     prepare,
+    prepareTimed: (message, { id, ...options }) =>
+      prepareRow(timedId(id), [message], { ...options, deliverAt: message.deliverAt }),
 
     async replayWrites({ id, envelope, edited }) {
       const { site, topic, tag, keys, properties, messageGroup, deliverAt } = envelope;
