@@ -51,7 +51,8 @@ export async function runSend(topic: string, options: SendOptions): Promise<void
   else
     print(safe(`Sent ${sent.length === 1 ? `message ${sent[0]?.messageId}` : `${sent.length} messages`} to ${topic}.`));
   const unwanted = topology ? messages.filter((message) => !isSubscribed(topology, message)).length : 0;
-  if (unwanted > 0) note(`No group subscribes to ${unwanted} of them. Check --tag.`);
+  if (unwanted > 0)
+    note(`No group subscribes to ${unwanted} of them. Check --tag, and --property if a group has a filter.`);
 }
 
 async function readMessages(topic: string, options: SendOptions): Promise<EncodedMessage[]> {

@@ -9,6 +9,8 @@ export interface Measurement {
   age: Seconds;
   /** Why some queues could not be read. With any, the two figures are lower bounds. */
   problems: string[];
+  /** The client IDs of consumers beside which the classic pump refuses to work. */
+  others?: string[];
   /** What the next measurement needs. */
   memory: LagMemory;
 }

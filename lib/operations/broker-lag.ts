@@ -10,7 +10,7 @@ import type { Stage } from './stage.ts';
 export async function brokerLagOf(
   { topology, stores }: Stage,
   group: GroupTopology,
-): Promise<Pick<GroupOverview, 'brokerLag' | 'expired'>> {
+): Promise<Pick<GroupOverview, 'brokerLag' | 'expired' | 'blockedBy'>> {
   const { measured, unmeasured } = measuredSites(topology, group);
   const unset = unmeasured.map((site) => `The site ${site} has no nameServers.`);
   if (measured.length === 0) return { brokerLag: { state: 'unknown', reasons: unset, failing: false } };
@@ -19,7 +19,13 @@ export async function brokerLagOf(
   const [last, expired] = await Promise.all([store.measurement(group.group), store.expired(group.group)]);
   // A local run's clock skips waits, while its bridge keeps the broker's real time.
   const now = Math.min(stores.clock.now(), Date.now());
-  return { brokerLag: judge(last, unset, now), expired: expiredLately(expired, now) };
+  const isBlocked =
+    last?.others?.length && now - last.measuredAt < STALE_MS && !topology.draining.includes(group.group);
+  return {
+    brokerLag: judge(last, unset, now),
+    expired: expiredLately(expired, now),
+    blockedBy: isBlocked ? last.others : undefined,
+  };
 }
 
 function judge(last: Measurement | undefined, unset: string[], now: number): BrokerLag {

@@ -45,6 +45,8 @@ export interface GroupOverview extends GroupStatus {
   parked: Count;
   /** Only a consumer group has one. */
   brokerLag?: BrokerLag;
+  /** The client IDs of other consumers, while they keep the bridge from pumping. */
+  blockedBy?: string[];
   /** Messages that the broker deleted unread, if it did so within the last day. */
   expired?: Expired;
 }

@@ -15,7 +15,7 @@ export const endpointSchema = z
 
 const nameServerSchema = z
   .string()
-  .regex(/^[A-Za-z0-9.-]+:\d{1,5}$/, 'each name server is one HOST:PORT, such as "ns1.internal:9876"');
+  .regex(/^[A-Za-z0-9.-]+:\d{1,5}$/, "each name server is a HOST:PORT of its own, as in ['ns1:9876', 'ns2:9876']");
 
 const keySchema = z.union([
   z.string().min(1),

@@ -59,6 +59,15 @@ async function startLagRig(stage = {}) {
   };
 }
 
+test.each([
+  [{}, ['The bridge will not pump beside 10.0.0.7@shop']],
+  [DRAINING, []],
+])('a Java consumer of a group with %j gives the findings %j', async (stage, findings) => {
+  const rig = await startLagRig(stage);
+  for (const master of rig.masters) master.members.points = ['10.0.0.7@shop'];
+  expect(await rig.measure()).toMatchObject({ findings });
+});
+
 test("a draining group's lag covers every queue and its retries, and an old one is a finding", async () => {
   const rig = await startLagRig(DRAINING);
   const [a, b] = rig.masters;

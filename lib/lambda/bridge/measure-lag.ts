@@ -14,6 +14,7 @@ import type { Sources } from './sources.ts';
 /** As long as a stock broker keeps a message. */
 const MISSED_FOR_MS = 3 * DAY_MS;
 const PROBLEMS_KEPT = 5;
+const OTHERS_KEPT = 10;
 
 /** What the groups of one round of measuring share. */
 export interface Round {
@@ -42,6 +43,7 @@ export async function measureLag(pumps: Pump[], before: LagMemory | undefined, r
     reportedAge: before?.reportedAge ?? 0,
   };
   const problems = new Set<string>();
+  const others = new Set<string>();
   const expired: Measured['expired'] = [];
   let messages = 0;
   let oldestAt = measuredAt;
@@ -90,6 +92,10 @@ export async function measureLag(pumps: Pump[], before: LagMemory | undefined, r
       }
     };
     const waiting = await Promise.all(Array.from({ length: readQueues }, (_, queue) => limit(waitingIn, queue)));
+    if (pump.protocol === 'classic' && pump.reads === 'topic' && !unreachable.has(address)) {
+      // The pump reports it if this cannot be asked.
+      for (const member of await master.members(source.group).catch(() => [])) others.add(member);
+    }
     return waiting.every((count) => count === 0);
   }
 
@@ -122,7 +128,14 @@ export async function measureLag(pumps: Pump[], before: LagMemory | undefined, r
     ),
   );
   const age = Math.floor((measuredAt - oldestAt) / SECOND_MS);
-  const measurement = { measuredAt, messages, age, problems: [...problems].sort().slice(0, PROBLEMS_KEPT), memory };
+  const measurement = {
+    measuredAt,
+    messages,
+    age,
+    problems: [...problems].sort().slice(0, PROBLEMS_KEPT),
+    others: [...others].slice(0, OTHERS_KEPT),
+    memory,
+  };
   return { measurement, expired };
 }
 

@@ -36,9 +36,18 @@ export async function findingsOf(stage: Stage, snapshot: Snapshot): Promise<Find
     return [{ kind: 'standstill', group, title: STANDSTILL_TITLE, since: firing?.since, ...diagnosis, ...evidence }];
   }
 
-  function onBroker({ group, brokerLag, expired }: GroupOverview): Finding[] {
+  function onBroker({ group, brokerLag, expired, blockedBy }: GroupOverview): Finding[] {
     const found: Finding[] = [];
     if (expired) found.push({ kind: 'brokerExpired', group, title: expiredText(expired.count), since: expired.since });
+    if (blockedBy) {
+      const title = `The bridge will not pump beside ${blockedBy.join(', ')}`;
+      found.push({
+        kind: 'bridgeFailing',
+        group,
+        title,
+        advice: 'Stop those consumers, or put the group in draining.',
+      });
+    }
     const age = brokerLag?.age ?? 0;
     if (age > (alarmRule(stage.topology.monitoring, 'brokerLag', group)?.over ?? Number.POSITIVE_INFINITY)) {
       const title = `Messages have waited on the broker for ${formatSeconds(age)}`;

@@ -40,11 +40,9 @@ export function explainAnswer(answer: Frame, { role, address }: Server, { topic,
     );
   }
   if (code === ANSWER.badFilter || remark.includes('filter message by')) {
-    return new BrokerError(
-      'filter',
-      `${server} refused the filter of the group ${group} (${said}). ` +
-        "Correct the consumer's filter. SQL92 also needs enablePropertyFilter=true in broker.conf.",
-    );
+    const fix =
+      code === ANSWER.badFilter ? "Correct the consumer's filter." : 'Set enablePropertyFilter=true in broker.conf.';
+    return new BrokerError('filter', `${server} refused the filter of the group ${group} (${said}). ${fix}`);
   }
   if (code === ANSWER.illegalMessage) {
     return new BrokerError('refused', `${server} refused this for the topic ${topic} (${said}).`);
