@@ -241,8 +241,9 @@ test("when a broker has lost a queue's end, the messages that took its offsets a
   rig.publish('yesterday', 0, { storedAt: rig.clock.now() - 86_400_000 });
   rig.publish('since the restart', 0, { storedAt: rig.clock.now() - 7_200_000 });
   rig.masters[0].offsets.set('points ORDERS 0', 5);
-  rig.bridge();
+  const stop = rig.bridge();
   await rig.until(() => rig.backlog() === 0);
+  await stop();
   expect(await rig.queued()).toEqual(['since the restart']);
   expect([rig.logged('The broker has lost messages').length, rig.metric('BridgeFailures')]).toEqual([1, 1]);
 });
@@ -296,8 +297,8 @@ test('a backlog of large bodies stays at the broker, and does not hold up small 
   gate.open();
   await rig.until(() => rig.backlog() === 0);
   expect(await rig.takeQueued()).toHaveLength(17);
-  // Only a queue's first can come before there is room for it.
-  expect(downloads).toBeLessThanOrEqual(16 + 8);
+  // Only the first four can come before there is room for it.
+  expect(downloads).toBeLessThanOrEqual(16 + 4);
 });
 
 test('nothing is committed or lost while SQS is down', async () => {

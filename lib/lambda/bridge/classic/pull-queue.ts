@@ -5,6 +5,7 @@ import { backoffMs } from '../backoff.ts';
 import type { Reservation } from '../byte-budget.ts';
 import { toEntry } from '../entry.ts';
 import { BATCH_BYTES, BATCH_COUNT, type PumpRun, WAIT_MS } from '../pump-run.ts';
+import type { FirstPulls } from './first-pulls.ts';
 import { startTask, unlessStopped } from './task.ts';
 
 /** A crash repeats what was sent since. */
@@ -15,6 +16,7 @@ const LOOK_EVERY_MS = 5_000;
 export interface PullRun extends PumpRun {
   /** The master's name. */
   broker: string;
+  firstPulls: FirstPulls;
   /** Where a queue without an offset starts, in epoch milliseconds. */
   startTime(): Promise<number>;
   /** For the broker's failures. */
@@ -53,7 +55,9 @@ export async function keepPulling(master: MasterReader, queue: number, run: Pull
 
   while (!stop.aborted) {
     try {
-      const offset = await unlessStopped(stop, findOffset());
+      const offset = await run.firstPulls.inTurn(async () =>
+        stop.aborted ? undefined : unlessStopped(stop, findOffset()),
+      );
       if (offset === undefined) return;
       const progress = { offset, onSuccess };
       await startTask(stop, async (signal, end) => {
@@ -83,7 +87,7 @@ function endLostError(broker: string, queue: number, offset: number): BrokerErro
 /** Ends when it is stopped, SQS fails, or the broker refuses the offset. The next batch is pulled while SQS answers. */
 async function sendOn(master: MasterReader, queue: number, progress: Progress, run: PullRun): Promise<void> {
   const { pump, destination, report, clock, stop } = run;
-  let coming = fetchBatch(master, queue, progress.offset, 0, run);
+  let coming = run.firstPulls.pull((expected) => fetchBatch(master, queue, progress.offset, expected, run));
   try {
     for (let batch = await coming; batch && !batch.moved && !stop.aborted; batch = await coming) {
       coming = fetchBatch(master, queue, batch.next, batch.next < batch.max ? batch.bytes : 0, run);

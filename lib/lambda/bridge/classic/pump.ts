@@ -5,6 +5,7 @@ import type { QueueReader } from '../../../rocketmq/queue-reader.ts';
 import { backoffMs } from '../backoff.ts';
 import type { PumpRun } from '../pump-run.ts';
 import { companyGuard } from './company.ts';
+import { createFirstPulls } from './first-pulls.ts';
 import { holdQueues } from './hold-queues.ts';
 import type { PullRun } from './pull-queue.ts';
 import { startTask, type Task } from './task.ts';
@@ -52,6 +53,7 @@ export async function runClassicPump(run: ClassicPumpRun): Promise<void> {
         await holdQueues(master, queues, {
           ...run,
           broker: name,
+          firstPulls: createFirstPulls(),
           failed,
           stop: signal,
           refuseCompany: () => refuseCompany(name, master),
