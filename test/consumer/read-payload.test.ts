@@ -8,7 +8,7 @@ import { readPayload } from '../../lib/lambda/consumer/read-payload.ts';
 async function read(schema, body, decode?) {
   const group = consumer({ group: 'g', topic: 'T', decode }).on('*', schema, { key: () => 'key', handle() {} });
   const bytes = Buffer.from(typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body));
-  const reading = await readPayload(group, group.routes[0], {}, bytes);
+  const reading = await readPayload(group, group.routes[0], { properties: {} }, bytes);
   return 'unreadable' in reading ? reading.unreadable.message : reading.payload;
 }
 

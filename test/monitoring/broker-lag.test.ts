@@ -59,15 +59,6 @@ async function startLagRig(stage = {}) {
   };
 }
 
-test.each([
-  [{}, ['The bridge will not pump beside 10.0.0.7@shop']],
-  [DRAINING, []],
-])('a Java consumer of a group with %j gives the findings %j', async (stage, findings) => {
-  const rig = await startLagRig(stage);
-  for (const master of rig.masters) master.members.points = ['10.0.0.7@shop'];
-  expect(await rig.measure()).toMatchObject({ findings });
-});
-
 test("a draining group's lag covers every queue and its retries, and an old one is a finding", async () => {
   const rig = await startLagRig(DRAINING);
   const [a, b] = rig.masters;
@@ -76,6 +67,7 @@ test("a draining group's lag covers every queue and its retries, and an old one 
   rig.fill(b, 1, [2, 1]);
   b.create('%RETRY%points', 1);
   rig.fill(b, 0, [3], '%RETRY%points');
+  a.members.points = ['java@1'];
   const offsets = [...a.offsets, ...b.offsets];
   expect(await rig.measure()).toMatchObject({
     state: 'known',
@@ -89,13 +81,17 @@ test("a draining group's lag covers every queue and its retries, and an old one 
 });
 
 test.each([
-  ['refused beside Java', (rig) => rig.masters.map(({ members }) => Object.assign(members, { points: ['java@1'] }))],
-  ['stuck on SQS', (rig) => rig.faults.fail(SEND, DENIED)],
-])('a group that is %s is measured, and reads 0 once it has caught up', async (_, obstruct) => {
+  [
+    'refused beside Java',
+    (rig) => rig.masters.map(({ members }) => Object.assign(members, { points: ['java@1'] })),
+    ['The bridge will not pump beside java@1'],
+  ],
+  ['stuck on SQS', (rig) => rig.faults.fail(SEND, DENIED), []],
+])('a group that is %s is measured, and reads 0 once it has caught up', async (_, obstruct, findings) => {
   const rig = await startLagRig();
   rig.fill(rig.masters[0], 0, [2, 1]);
   obstruct(rig);
-  expect(await rig.measure()).toMatchObject({ cell: '2 (2h)', findings: [] });
+  expect(await rig.measure()).toMatchObject({ cell: '2 (2h)', findings });
 
   rig.faults.clear();
   for (const master of rig.masters) master.members = {};
