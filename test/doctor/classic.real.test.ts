@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parseJson } from '../../lib/core/parse-json.ts';
 import type { Check } from '../../lib/operations/doctor/check.ts';
 import { openCluster } from '../../lib/rocketmq/classic/cluster.ts';
@@ -79,7 +79,8 @@ function testAnyRelease() {
         logEnd: runtime.table.commitLogMaxOffset,
       };
     };
-    const before = await stored();
+    // 4.8 fails to give its runtime figures until it has taken its first sample.
+    const before = await vi.waitFor(stored, SOON);
     expect(before.logEnd).toMatch(/^\d+$/);
     const checks = await doctor([points({ publishes: ['POINTS', 'MISSING'] }), points({ group: 'Misspelt' })]);
     expect(lines(about(checks, /^topic POINTS/))).toEqual([expect.stringMatching(/^ok/)]);
