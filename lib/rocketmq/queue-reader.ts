@@ -22,6 +22,8 @@ export interface PullRequest {
   bytes: number;
   /** How long to wait for the first message. */
   waitMs: number;
+  /** Awaited before the first compressed body is restored, since a few bytes can become 4 MiB. */
+  beforeInflating?(): Promise<void>;
 }
 
 /** One group's view of one topic's queues on one master. Queues go by their numbers. */

@@ -131,12 +131,13 @@ function masterReader(cluster: Cluster, source: Source, broker: string, address:
     commit: async (queue, commitOffset) =>
       void (await call({ code: REQUEST.commitOffset, fields: { ...place(queue), commitOffset } })),
 
-    async pull(queue, offset, { count, bytes, waitMs }) {
+    async pull(queue, offset, { count, bytes, waitMs, beforeInflating }) {
       const answer = await pull(queue, offset, count, waitMs, filter);
       const origin = { site, namespace, topic: source.topic, broker, queue };
       const messages: BrokerMessage[] = [];
       let next = offsetIn(answer, 'nextBeginOffset');
       let room = bytes;
+      let mayInflate: Promise<void> | undefined;
       const cut = (at: number): void => {
         next = at;
       };
@@ -149,6 +150,10 @@ function masterReader(cluster: Cluster, source: Source, broker: string, address:
         if (room <= 0) {
           cut(record.offset);
           break;
+        }
+        if (record.compressed) {
+          mayInflate ??= beforeInflating?.();
+          await mayInflate;
         }
         const message = readMessage(record, origin);
         room -= message.body.length;

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { deflateSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import { openCluster } from '../../../lib/rocketmq/classic/cluster.ts';
 import { REQUEST } from '../../../lib/rocketmq/classic/codes.ts';
@@ -28,10 +29,10 @@ function clusterAt(...nameServers: string[]) {
   return cluster;
 }
 
-async function pullFrom(body: Buffer) {
+async function pullFrom(body: Buffer, request = {}) {
   const address = await replying(answer({ body, fields: { nextBeginOffset: '3', minOffset: '0', maxOffset: '3' } }));
   const reader = queueReader(clusterAt(), { site: 'main', group: 'g', topic: 'T', filter: EVERY_MESSAGE });
-  return reader.at('a', address).pull(0, 0, { count: 30, bytes: Infinity, waitMs: 0 });
+  return reader.at('a', address).pull(0, 0, { count: 30, bytes: Infinity, waitMs: 0, ...request });
 }
 
 const route = (text: string) => answer({ body: Buffer.from(text) });
@@ -68,6 +69,13 @@ test('a pull ends before a damaged record, and fails once that is the first', as
   const pulled = await pullFrom(Buffer.concat([record(), broken, record({ offset: 2 })]));
   expect([pulled.messages.length, pulled.next]).toEqual([1, 1]);
   await expect(pullFrom(broken)).rejects.toThrow(/The broker at .* sent a damaged message record/);
+});
+
+test('a compressed body is restored only once there is room for it', async () => {
+  const beforeInflating = () => Promise.reject(new Error('no room'));
+  expect((await pullFrom(record(), { beforeInflating })).messages).toHaveLength(1);
+  const compressed = record({ flags: 1, body: deflateSync('body') });
+  await expect(pullFrom(compressed, { beforeInflating })).rejects.toThrow('no room');
 });
 
 test('on a slow link a pull may take longer than its timeout, and a lock does not wait behind it', async () => {

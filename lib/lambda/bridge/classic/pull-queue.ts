@@ -1,3 +1,4 @@
+import { MAX_BODY_BYTES } from '../../../core/envelope.ts';
 import { BrokerError } from '../../../rocketmq/broker-error.ts';
 import { positionIn } from '../../../rocketmq/positions.ts';
 import type { MasterReader, Pulled } from '../../../rocketmq/queue-reader.ts';
@@ -88,22 +89,27 @@ function endLostError(broker: string, queue: number, offset: number): BrokerErro
 async function sendOn(master: MasterReader, queue: number, progress: Progress, run: PullRun): Promise<void> {
   const { pump, destination, report, clock, stop } = run;
   let coming = run.firstPulls.pull((expected) => fetchBatch(master, queue, progress.offset, expected, run));
+
+  /** A function of its own, so that a batch which is sent does not stay in memory while the next one waits for room. */
+  async function sendNext(): Promise<'go on' | 'end'> {
+    const batch = await coming;
+    if (!batch || batch.moved || stop.aborted) return 'end';
+    coming = fetchBatch(master, queue, batch.next, batch.next < batch.max ? batch.bytes : 0, run);
+    // It is awaited only after the send.
+    coming.catch(() => {});
+    report.received(batch.messages.length);
+    const now = clock.now();
+    const entries = batch.messages.map((message) => toEntry(message, pump, now));
+    const error = await destination.forward(entries).finally(batch.reservation.release);
+    const gap = entries.findIndex(({ accepted }) => !accepted);
+    report.bridged(gap < 0 ? entries.length : gap);
+    progress.offset = batch.messages[gap]?.place.offset ?? batch.next;
+    if (error) report.failed('The bridge cannot send to SQS', error);
+    return gap < 0 ? 'go on' : 'end';
+  }
+
   try {
-    for (let batch = await coming; batch && !batch.moved && !stop.aborted; batch = await coming) {
-      coming = fetchBatch(master, queue, batch.next, batch.next < batch.max ? batch.bytes : 0, run);
-      // It is awaited only after the send.
-      coming.catch(() => {});
-      report.received(batch.messages.length);
-      const now = clock.now();
-      const entries = batch.messages.map((message) => toEntry(message, pump, now));
-      const error = await destination.forward(entries).finally(batch.reservation.release);
-      const gap = entries.findIndex(({ accepted }) => !accepted);
-      report.bridged(gap < 0 ? entries.length : gap);
-      progress.offset = batch.messages[gap]?.place.offset ?? batch.next;
-      if (error) report.failed('The bridge cannot send to SQS', error);
-      if (gap >= 0) return;
-      progress.onSuccess();
-    }
+    while ((await sendNext()) === 'go on') progress.onSuccess();
   } finally {
     coming.then(
       (unsent) => unsent?.reservation.release(),
@@ -124,8 +130,17 @@ async function fetchBatch(
   run: PullRun,
 ): Promise<(Pulled & { bytes: number; reservation: Reservation }) | undefined> {
   const { budget, stop } = run;
-  let reservation: Reservation | undefined = await budget.reserve(expected);
-  const request = { count: BATCH_COUNT, bytes: BATCH_BYTES, waitMs: expected > 0 ? 0 : WAIT_MS };
+  let reserved = expected;
+  let reservation = await budget.reserve(reserved);
+  async function beforeInflating(): Promise<void> {
+    if (reserved >= MAX_BODY_BYTES) return;
+    reservation.release();
+    reserved = MAX_BODY_BYTES;
+    reservation = await budget.reserve(reserved);
+    // The pull may have been abandoned meanwhile.
+    if (stop.aborted) reservation.release();
+  }
+  const request = { count: BATCH_COUNT, bytes: BATCH_BYTES, waitMs: expected > 0 ? 0 : WAIT_MS, beforeInflating };
   let pulled: Pulled | undefined;
   try {
     pulled = stop.aborted ? undefined : await unlessStopped(stop, master.pull(queue, offset, request));
@@ -135,13 +150,13 @@ async function fetchBatch(
   if (!pulled) return undefined;
 
   const bytes = pulled.messages.reduce((sum, { body }) => sum + body.length, 0);
-  if (bytes <= 2 * expected) {
+  if (bytes <= 2 * reserved) {
     reservation.resize(bytes);
-  } else {
-    reservation.release();
-    reservation = budget.tryReserve(bytes);
+    return { ...pulled, bytes, reservation };
   }
-  return reservation ? { ...pulled, bytes, reservation } : fetchBatch(master, queue, offset, bytes, run);
+  reservation.release();
+  const larger = budget.tryReserve(bytes);
+  return larger ? { ...pulled, bytes, reservation: larger } : fetchBatch(master, queue, offset, bytes, run);
 }
 
 /**
