@@ -4,6 +4,9 @@ import { defineConfig } from 'vitest/config';
 
 const lib = fileURLToPath(new URL('lib', import.meta.url));
 const realBackEnds = ['test/**/*.real.test.ts'];
+/** Each starts one broker at a time, and mostly waits for it. */
+const lightlyLoaded = ['test/{cli,contract,doctor,monitoring,outbox,rocketmq,start}/*.real.test.ts'];
+const real = { testTimeout: 600_000, hookTimeout: 900_000 };
 const slow = ['test/**/*.slow.test.ts'];
 
 export default defineConfig({
@@ -45,12 +48,17 @@ export default defineConfig({
       },
       {
         extends: true,
+        test: { ...real, name: 'real-light', include: lightlyLoaded, maxWorkers: 2, sequence: { groupOrder: 1 } },
+      },
+      {
+        extends: true,
         test: {
+          ...real,
           name: 'real',
           include: realBackEnds,
+          exclude: lightlyLoaded,
           fileParallelism: false,
-          testTimeout: 600_000,
-          hookTimeout: 900_000,
+          sequence: { groupOrder: 2 },
         },
       },
     ],
