@@ -13,7 +13,7 @@ gc();
 const before = used();
 const profiler = new GCProfiler();
 profiler.start();
-const reading = await readPayload(group, group.routes[0], {}, body);
+const reading = await readPayload(group, group.routes[0], { properties: {} }, body);
 // The heap is fullest just before a collection.
 const fullest = profiler
   .stop()
