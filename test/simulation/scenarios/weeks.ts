@@ -32,13 +32,13 @@ export const retryLater: Scenario = ({ group }) => {
   const ordered = chance(0.7);
   const lane = (name: string) => (ordered ? name : undefined);
   return {
-    consumers: [group('reminders', { ordered, batchSize: oneOf([1, 10]) })],
+    consumers: [group('postponed', { ordered, batchSize: oneOf([1, 10]) })],
     patience: 60 * DAY,
     async play({ send }) {
       for (let n = 0; n < (ordered ? 8 : 2); n++)
-        send('reminders', { key: `m${n}`, fate: 'later', lane: lane('x') }, { large: 0.05 });
-      send('reminders', { key: 'last', fate: 'fine', lane: lane('x') });
-      send('reminders', { key: 'other', fate: 'fine', lane: lane('y') });
+        send('postponed', { key: `m${n}`, fate: 'later', lane: lane('x') }, { large: 0.05 });
+      send('postponed', { key: 'last', fate: 'fine', lane: lane('x') });
+      send('postponed', { key: 'other', fate: 'fine', lane: lane('y') });
     },
   };
 };
