@@ -140,7 +140,9 @@ describe('the lag on a real broker', () => {
     for (const group of ['points', 'sorted'])
       await store.save(group, { ...(await store.measurement(group)), measuredAt: Date.now() - 3 * DAY_MS });
     bridge([], 1);
-    await expect.poll(() => [queued(0), queued(1)], PATIENT).toEqual([420 - lost, 420 - lost]);
+    // A proxy can deliver a message twice, and only the ordered group's FIFO queue drops the second copy.
+    await expect.poll(() => queued(1), PATIENT).toBe(420 - lost);
+    await expect.poll(() => queued(0), PATIENT).toBeGreaterThanOrEqual(420 - lost);
     expect(expired()).toBe(2 * lost);
   });
 });
