@@ -34,7 +34,7 @@ export interface Marker extends Item, Budget {
   readyAt?: number;
   /** On a claim whose message runs alone: the error to record if its lease runs out. */
   blame?: string;
-  /** On a claim: how many messages ran side by side. On a wait: 1, if the last run crashed alone. */
+  /** On a claim: how many messages ran side by side. On a wait: how many may, after a crash or a timeout. */
   crowd?: number;
   /** On a wait after the last attempt. */
   lastFailure?: LastFailure;
@@ -116,8 +116,9 @@ export type Change =
       crowd?: number;
       ifLeaseEnds?: string;
       movesMade?: string[];
-    } /** `crashed`: it records the crash of the message that ran last, which may not be the job's. */
-  | { state: 'waiting'; until: number; lastFailure?: LastFailure; crashed?: true }
+    }
+  /** `crashed`: it records the crash of the message that ran last, which may not be the job's. */
+  | { state: 'waiting'; until: number; crowd?: number; lastFailure?: LastFailure; crashed?: true }
   | { state: 'committed'; moved: string[]; skipped?: string }
   | { state: 'dead'; reason: Failure['reason']; error: Failure['error']; compensable: boolean };
 

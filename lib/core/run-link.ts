@@ -9,4 +9,6 @@ export interface RunLink {
   onLateWrite(error: Error): void;
   /** Runs a task once the run has ended, unless the function dies first. `committed`: the key's marker says so. */
   afterRun(task: (committed: boolean) => void): void;
+  /** On an entry of a batch: whether the handler has called its `fail`. */
+  hasFailed?(): boolean;
 }

@@ -4,6 +4,7 @@ import { digest } from '../../core/digest.ts';
 import { handlersMistake } from '../../core/errors.ts';
 import { RUN_LINK, type RunLink } from '../../core/run-link.ts';
 import type { CompensationContext, Context, Message } from './context.ts';
+import type { Route } from './definition.ts';
 import { StoreFailure, type Work } from './hold.ts';
 import type { ItemRead } from './item-reads.ts';
 import { messageFields } from './report.ts';
@@ -23,6 +24,8 @@ export interface Call extends Work {
   attempt?: number;
   /** Takes what is to be done once the run has ended. */
   afterRun: RunLink['afterRun'];
+  /** Stands in for the route's `handle`, to take the message to a call of `handleBatch`. */
+  handle?: Route['handle'];
 }
 
 /** What a handler that returned wants committed. */
@@ -96,18 +99,19 @@ function callInMiddleware(work: Call, context: Omit<Context, 'lambda'>, lambdaCo
 }
 
 async function call(
-  { route, job, invocation }: Work,
+  { route, job, invocation, handle }: Call,
   payload: unknown,
   context: Omit<Context, 'lambda'>,
   lambda: LambdaContext,
 ): Promise<void> {
-  if (!route) throw new Error(`${invocation.group.file} has no route for the tag "${job.envelope.tag}".`);
+  const { topic, tag } = job.envelope;
+  if (!route) throw new Error(`${invocation.group.file} has no route for the tag "${tag}" of ${topic}.`);
   // Not enumerable, since it can hold secrets and a handler may log its context.
   const withLambda = (fields: object): object => Object.defineProperty(fields, 'lambda', { value: lambda });
-  if (job.purpose === 'handle') await route.handle(payload, withLambda(context) as Context);
+  if (job.purpose === 'handle') await (handle ?? route.handle)?.call(route, payload, withLambda(context) as Context);
   else if (route.compensate)
     await route.compensate(payload, withLambda({ ...context, error: job.cause }) as CompensationContext);
-  else throw new Error(`${invocation.group.file} no longer has a compensate for the tag "${job.envelope.tag}".`);
+  else throw new Error(`${invocation.group.file} no longer has a compensate for the tag "${tag}".`);
 }
 
 function contextOf(
