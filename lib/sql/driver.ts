@@ -3,6 +3,9 @@ import type { Effect } from './sql-text.ts';
 /** A row of the guard's table. All three are ASCII, so no character set can change them. */
 export type GuardRow = [group: string, idempotencyKey: string, readableKey: string];
 
+/** A row's primary key, as one text. */
+export const rowId = ([group, idempotencyKey]: unknown[]): string => `${group} ${idempotencyKey}`;
+
 /**
  * Asked before each of the work's statements is sent. It gives the error to fail the statement with, or else what to
  * call when the server has answered.
@@ -21,10 +24,15 @@ export interface Session<Connection> {
   /** Ends the transaction of another session, if that is still open. Either way it asks the server. */
   end(transaction: unknown[]): Promise<unknown>;
   run(statement: string): Promise<unknown>;
-  /** False if the row is there. It waits for a transaction that is inserting the same row. It adds the missing notes. */
-  insert(row: GuardRow, notes?: GuardRow[]): Promise<boolean>;
-  /** Those of the groups that have a row for the key. */
-  groupsWith(idempotencyKey: string, groups: readonly string[]): Promise<string[]>;
+  /**
+   * A transaction's first write. Inserts the rows and the notes that are missing, and gives those of the rows. It waits
+   * for a transaction that is inserting one of them.
+   */
+  record(rows: GuardRow[], notes: GuardRow[]): Promise<GuardRow[]>;
+  /** Inserts those that are missing. */
+  insert(rows: GuardRow[]): Promise<unknown>;
+  /** The rows that these groups have for these keys, each as its `rowId`. */
+  find(groups: readonly string[], keys: string[]): Promise<Set<string>>;
   /** Throws unless the server committed. */
   commit(): Promise<unknown>;
   /** False if a write stays, because its table has no transactions. */

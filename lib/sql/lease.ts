@@ -28,13 +28,15 @@ export interface Lease {
 }
 
 interface LeaseOptions {
+  /** The guard's method, as errors name it. */
+  method: string;
   isDeadlock(error: unknown): boolean;
   /** Called once, before the first statement that may commit by itself. What it sends goes ahead of that. */
   beforeUnknown(): Promise<unknown>;
   onLost(error: Error): void;
 }
 
-export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions): Lease {
+export function createLease({ method, isDeadlock, beforeUnknown, onLost }: LeaseOptions): Lease {
   let state: 'open' | 'returned' | 'sealed' | 'failed' = 'open';
   let fault: { error: unknown } | undefined;
   let warned: Promise<unknown> | undefined;
@@ -56,11 +58,11 @@ export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions)
   }
 
   function whyNotSend(sql: string, ends: boolean): Error | undefined {
-    if (state === 'failed') return new Error(`${quote(sql)} was not sent, since the work inside once() has failed.`);
-    if (state === 'returned') return fail(notAwaited(sql));
-    if (state === 'open') return ends ? fail(wouldEnd(sql)) : undefined;
+    if (state === 'failed') return new Error(`${quote(sql)} was not sent, since the work inside ${method} has failed.`);
+    if (state === 'returned') return fail(notAwaited(method, sql));
+    if (state === 'open') return ends ? fail(wouldEnd(method, sql)) : undefined;
     const lost = new Unwritable(
-      `${quote(sql)} came after once() had committed the rest of the work, and was not sent. Await every statement.`,
+      `${quote(sql)} came after ${method} had committed the rest of the work, and was not sent. Await every statement.`,
     );
     onLost(lost);
     return lost;
@@ -85,7 +87,7 @@ export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions)
         try {
           await work();
           // Waiting for it would not do: nothing shows whether its branch has more statements to come.
-          for (const { sql } of running) fail(notAwaited(sql));
+          for (const { sql } of running) fail(notAwaited(method, sql));
           if (state === 'open') state = 'returned';
         } catch (error) {
           // The work's own error comes first, unless it only follows from a statement that was refused.
@@ -110,14 +112,14 @@ export function createLease({ isDeadlock, beforeUnknown, onLost }: LeaseOptions)
 
 const quote = (sql: string): string => `"${clip(sql.trim().slice(0, 1_000).replace(/\s+/g, ' '), 120)}"`;
 
-function notAwaited(sql: string): Unwritable {
+function notAwaited(method: string, sql: string): Unwritable {
   return new Unwritable(
-    `The work inside once() returned before ${quote(sql)} had run, so nothing was written. Await every statement, and use for…of instead of forEach(async …).`,
+    `The work inside ${method} returned before ${quote(sql)} had run, so nothing was written. Await every statement, and use for…of instead of forEach(async …).`,
   );
 }
 
-function wouldEnd(sql: string): Unwritable {
+function wouldEnd(method: string, sql: string): Unwritable {
   return new Unwritable(
-    `${quote(sql)} would end the transaction of once(), so it was not sent and nothing was written. Remove it from the work. Savepoints are fine.`,
+    `${quote(sql)} would end the transaction of ${method}, so it was not sent and nothing was written. Remove it from the work. Savepoints are fine.`,
   );
 }

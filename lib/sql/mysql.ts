@@ -1,9 +1,10 @@
 import type { Socket } from 'node:net';
 import type { Pool as CallbackPool } from 'mysql2';
-import type { Pool, PoolConnection, ResultSetHeader, RowDataPacket } from 'mysql2/promise';
-import type { Driver, GuardRow, Session } from './driver.ts';
+import type { Pool, PoolConnection, ResultSetHeader } from 'mysql2/promise';
+import type { Driver, Session } from './driver.ts';
 import { createGuard, type Guard } from './guard.ts';
 import { lendMysql } from './mysql-connection.ts';
+import { errnoOf, guardRowsOn, rowsFrom } from './mysql-rows.ts';
 
 export const MYSQL_DDL = `CREATE TABLE IF NOT EXISTS splashdown_handled (
   group_name varchar(255) NOT NULL,
@@ -14,10 +15,6 @@ export const MYSQL_DDL = `CREATE TABLE IF NOT EXISTS splashdown_handled (
   KEY splashdown_handled_at (handled_at)
 ) ENGINE = InnoDB CHARACTER SET ascii COLLATE ascii_bin;`;
 
-const into = (rows: GuardRow[]): string =>
-  `INTO splashdown_handled (group_name, idempotency_key, readable_key, handled_at)
-  VALUES ${rows.map(() => '(?, ?, ?, UTC_TIMESTAMP())').join()}`;
-const SELECT = 'SELECT group_name FROM splashdown_handled WHERE idempotency_key = ? AND group_name IN (?)';
 const OLD_ROWS = `SELECT h.group_name, h.idempotency_key, CAST(h.handled_at AS char) FROM splashdown_handled h
   LEFT JOIN splashdown_handled note ON note.group_name = '#open' AND note.idempotency_key = h.idempotency_key
   WHERE h.handled_at < UTC_TIMESTAMP() - INTERVAL ? SECOND AND h.handled_at >= ? AND note.group_name IS NULL
@@ -27,7 +24,6 @@ const REMOVE = `DELETE FROM splashdown_handled WHERE group_name IN (?) AND idemp
 /** Behind a proxy, or after a failover, the ID alone could be someone else's. */
 const FIND_CONNECTION = 'SELECT id FROM information_schema.processlist WHERE id = ? AND host LIKE ?';
 
-const DUPLICATE_ENTRY = 1062;
 const OPTION_PREVENTS = 1290;
 const INCOMPLETE_ROLLBACK = 1196;
 const STATUS_AUTOCOMMIT = 2;
@@ -42,8 +38,6 @@ const DIAGNOSES: Record<number, ReturnType<Driver<unknown>['diagnose']>> = {
   1213: 'deadlock',
   1836: 'read-only',
 };
-
-const errnoOf = (error: unknown): number => (error as { errno?: number } | undefined)?.errno ?? 0;
 
 function diagnose(error: unknown): ReturnType<Driver<unknown>['diagnose']> {
   if (errnoOf(error) !== OPTION_PREVENTS) return DIAGNOSES[errnoOf(error)];
@@ -69,21 +63,10 @@ export function mysqlGuard(given: Pool | CallbackPool): Guard<PoolConnection> {
   });
 }
 
-/** The pool's options may give rows another shape. */
-function rowsFrom(source: Pool | PoolConnection): (sql: string, values?: unknown[]) => Promise<unknown[][]> {
-  return async (sql, values) =>
-    (await source.query<RowDataPacket[][]>({ sql, values, rowsAsArray: true, nestTables: false }))[0];
-}
-
 function sessionOf(connection: PoolConnection): Session<PoolConnection> {
   let autocommit = false;
   const port = (connection.connection as unknown as { stream?: Socket }).stream?.localPort;
   const rows = rowsFrom(connection);
-  const insertAll = (all: GuardRow[]): Promise<boolean> =>
-    connection.query(`INSERT ${into(all)}`, all.flat()).then(
-      () => true,
-      (error) => (errnoOf(error) === DUPLICATE_ENTRY ? false : Promise.reject(error)),
-    );
   return {
     lend: (admit) => lendMysql(connection, admit),
     async begin() {
@@ -98,15 +81,7 @@ function sessionOf(connection: PoolConnection): Session<PoolConnection> {
       for (const [id] of await rows(FIND_CONNECTION, other)) await connection.query('KILL ?', [Number(id)]);
     },
     run: (statement) => connection.query(statement),
-    async insert(row, notes = []) {
-      if (await insertAll([row, ...notes])) return true;
-      if (notes.length === 0) return false;
-      // One of them was there, and the error does not say which in a form that can be relied on.
-      const first = await insertAll([row]);
-      await connection.query(`INSERT IGNORE ${into(notes)}`, notes.flat());
-      return first;
-    },
-    groupsWith: async (key, groups) => (await rows(SELECT, [key, groups])).map(([group]) => String(group)),
+    ...guardRowsOn(connection),
     commit: () => connection.query('COMMIT'),
     async rollBack() {
       const [{ warningStatus }] = await connection.query<ResultSetHeader>('ROLLBACK');

@@ -1,6 +1,6 @@
 import { Unwritable } from '../core/errors.ts';
 import { promptly } from './begin.ts';
-import type { Driver, GuardRow, Session } from './driver.ts';
+import { type Driver, type GuardRow, rowId, type Session } from './driver.ts';
 import { openNote } from './pruning.ts';
 
 /**
@@ -12,30 +12,33 @@ import { openNote } from './pruning.ts';
  */
 const NOTES = ['#begun', '#ended', '#partial'] as const;
 
-export function addNote(session: Session<unknown>, note: (typeof NOTES)[number], row: GuardRow): Promise<unknown> {
-  return session.insert([note, row[1], row[2]]);
+export function addNotes(session: Session<unknown>, note: (typeof NOTES)[number], rows: GuardRow[]): Promise<unknown> {
+  return session.insert(rows.map(([, key, readableKey]) => [note, key, readableKey]));
 }
 
-export async function isPartial(session: Session<unknown>, [, key]: GuardRow): Promise<boolean> {
-  const notes = await session.groupsWith(key, NOTES);
-  return notes.includes('#partial') || (notes.includes('#begun') && !notes.includes('#ended'));
+/** The first of the rows whose work may hold only in part. */
+export async function findPartial(session: Session<unknown>, rows: GuardRow[]): Promise<GuardRow | undefined> {
+  const keys = rows.map(([, key]) => key);
+  const notes = await session.find(NOTES, keys);
+  const has = (note: (typeof NOTES)[number], key: string): boolean => notes.has(rowId([note, key]));
+  return rows.find(([, key]) => has('#partial', key) || (has('#begun', key) && !has('#ended', key)));
 }
 
 /** Keeps the work from running again, and from passing for a duplicate. */
-export async function recordPartial(session: Session<unknown>, row: GuardRow): Promise<void> {
+export async function recordPartial(session: Session<unknown>, rows: GuardRow[]): Promise<void> {
   await session.run('START TRANSACTION');
-  await session.insert(row, [openNote(row)]);
-  await addNote(session, '#partial', row);
+  await session.insert([...rows, ...rows.map(openNote)]);
+  await addNotes(session, '#partial', rows);
   await session.commit();
 }
 
 /** On a connection of its own, as the work's has gone back to the pool. The error is reported even if this fails. */
-export async function noteLostStatement(driver: Driver<unknown>, row: GuardRow): Promise<void> {
+export async function noteLostStatement(driver: Driver<unknown>, rows: GuardRow[]): Promise<void> {
   const session = await driver.connect().catch(() => undefined);
   if (!session) return;
   try {
     await promptly(session.begin());
-    await addNote(session, '#partial', row);
+    await addNotes(session, '#partial', rows);
     await session.commit();
     await session.release();
   } catch {
@@ -43,9 +46,10 @@ export async function noteLostStatement(driver: Driver<unknown>, row: GuardRow):
   }
 }
 
-export function partialWork([, key]: GuardRow, why: string, cause?: unknown): Unwritable {
+export function partialWork(method: string, rows: GuardRow[], why: string, cause?: unknown): Unwritable {
+  const others = rows.length > 1 ? `, and it was also for ${rows.length - 1} more` : '';
   return new Unwritable(
-    `Only a part of the work inside once() may hold: ${why}. It will not run again by itself. Check its data, and see "Work that holds in part" in docs/sql.md. Its idempotency_key is '${key}'.`,
+    `Only a part of the work inside ${method} may hold: ${why}. It will not run again by itself. Check its data, and see "Work that holds in part" in docs/sql.md. Its idempotency_key is '${rows[0]?.[1]}'${others}.`,
     cause === undefined ? undefined : { cause },
   );
 }

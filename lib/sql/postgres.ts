@@ -1,5 +1,5 @@
 import type { Pool, PoolClient, QueryArrayResult } from 'pg';
-import type { Driver, Session } from './driver.ts';
+import { type Driver, type GuardRow, rowId, type Session } from './driver.ts';
 import { createGuard, type Guard } from './guard.ts';
 import { lendPostgres } from './postgres-connection.ts';
 
@@ -13,8 +13,9 @@ export const POSTGRES_DDL = `CREATE TABLE IF NOT EXISTS splashdown_handled (
 CREATE INDEX IF NOT EXISTS splashdown_handled_at ON splashdown_handled (handled_at);`;
 
 const INSERT = `INSERT INTO splashdown_handled (group_name, idempotency_key, readable_key)
-  SELECT * FROM unnest($1::text[], $2::text[], $3::text[]) ON CONFLICT DO NOTHING RETURNING group_name`;
-const SELECT = 'SELECT group_name FROM splashdown_handled WHERE idempotency_key = $1 AND group_name = ANY($2)';
+  SELECT * FROM unnest($1::text[], $2::text[], $3::text[]) ON CONFLICT DO NOTHING RETURNING group_name, idempotency_key`;
+const SELECT = `SELECT group_name, idempotency_key FROM splashdown_handled
+  WHERE group_name = ANY($1) AND idempotency_key = ANY($2)`;
 const OLD_ROWS = `SELECT group_name, idempotency_key, to_json(handled_at) #>> '{}' FROM splashdown_handled h
   WHERE handled_at < now() - make_interval(secs => $1) AND handled_at >= $2 AND NOT EXISTS (
     SELECT 1 FROM splashdown_handled WHERE group_name = '#open' AND idempotency_key = h.idempotency_key)
@@ -72,6 +73,13 @@ function sessionOf(client: PoolClient): Session<PoolClient> {
     client.release(destroy);
     if (!destroy) client.off('error', ignore);
   }
+  const rowIds = async (text: string, values: unknown[]): Promise<Set<string>> =>
+    new Set((await client.query({ text, values, rowMode: 'array' })).rows.map(rowId));
+  /** With one parameter for each column, any number of rows fits. */
+  function insert(rows: GuardRow[]): Promise<Set<string>> {
+    const columns = [0, 1, 2].map((column) => rows.map((row) => row[column]));
+    return rowIds(INSERT, columns);
+  }
   return {
     lend: (admit) => lendPostgres(client, admit),
     async begin() {
@@ -85,11 +93,12 @@ function sessionOf(client: PoolClient): Session<PoolClient> {
     transaction: () => transaction,
     end: (other) => client.query(END, other),
     run: (statement) => client.query(statement),
-    async insert(row, notes = []) {
-      const values = row.map((_, column) => [row, ...notes].map((one) => one[column]));
-      return (await client.query({ text: INSERT, values, rowMode: 'array' })).rows.some(([group]) => group === row[0]);
+    async record(rows, notes) {
+      const inserted = await insert([...rows, ...notes]);
+      return rows.filter((row) => inserted.has(rowId(row)));
     },
-    groupsWith: async (key, groups) => (await client.query(SELECT, [key, groups])).rows.map((row) => row.group_name),
+    insert,
+    find: (...values) => rowIds(SELECT, values),
     async commit() {
       // For a doomed transaction the server raises no error, and only its answer's tag differs.
       const { command } = await client.query('COMMIT');

@@ -12,8 +12,9 @@ import type { Driver, GuardRow } from './driver.ts';
 export const openNote = ([, key]: GuardRow): GuardRow => ['#open', key, ''];
 export const doneNote = (key: string): GuardRow => ['#done', key, ''];
 
-/** RDS Proxy pins a connection over a statement of 16 KB. */
-export const DONE_NOTES_AT_ONCE = 50;
+/** Enough to catch up with the keys that finish, and no more: RDS Proxy pins a connection over a statement of 16 KB. */
+export const doneNotesWith = (rows: number): number => Math.max(50, 2 * rows);
+
 const BATCH = 1_000;
 
 const DONE = `SELECT idempotency_key FROM splashdown_handled WHERE group_name = '#done' LIMIT ${BATCH}`;

@@ -14,6 +14,7 @@ import { invoke } from '../../lib/testing/index.ts';
 import { fail, latch, Paid } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
 import { type SqlServer, startMariaDb, startPostgres } from '../support/sql-servers.ts';
+import { describeOnceEach } from './once-each.ts';
 
 /** All that the docs ask for. */
 const GRANT = 'GRANT INSERT, SELECT ON splashdown_handled TO clerk';
@@ -29,6 +30,8 @@ const DATABASES = [
     rows: ([rows]) => rows,
     readOnly: 'SET SESSION TRANSACTION READ ONLY',
     sleep: 'SELECT SLEEP(20)',
+    isolation: 'SET SESSION TRANSACTION',
+    endOwnConnection: 'KILL CONNECTION_ID()',
     mark: '?',
     // The anonymous user, and the rights that everyone has in the database `test`.
     setUp: ["DELETE FROM mysql.global_priv WHERE user = ''", 'DELETE FROM mysql.db', 'FLUSH PRIVILEGES'],
@@ -56,6 +59,8 @@ const DATABASES = [
     rows: ({ rows }) => rows,
     readOnly: 'SET default_transaction_read_only = on',
     sleep: 'SELECT pg_sleep(20)',
+    isolation: 'SET SESSION CHARACTERISTICS AS TRANSACTION',
+    endOwnConnection: 'SELECT pg_terminate_backend(pg_backend_pid())',
     mark: '$1',
     setUp: [],
     refusals: [
@@ -788,4 +793,6 @@ describe.each(DATABASES)('$name', (database) => {
     expect(await guard.prune('30d')).toBe(2_500);
     expect(await query('SELECT readable_key FROM splashdown_handled')).toEqual([{ readable_key: 'A1' }]);
   });
+
+  describeOnceEach({ database, open, query, ledger, breakingAtCommit });
 });
