@@ -41,3 +41,20 @@ export function isPlainObject(value: object): boolean {
   const prototype: object | null = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
+
+/** The decimal places of DynamoDB's smallest number, with all its digits. */
+const PLACES = DYNAMODB.digits - 1 - DYNAMODB.leastExponent;
+
+/** A number that DynamoDB can hold, as a count of its finest decimal place. Such counts add and compare exactly. */
+export function toUnits(number: string): bigint {
+  const { sign, digits, exponent } = splitNumber(number);
+  return BigInt(sign + digits.padEnd(PLACES + exponent + 1, '0'));
+}
+
+export function fromUnits(units: bigint): string {
+  const digits = String(units < 0n ? -units : units).padStart(PLACES + 1, '0');
+  const point = digits.length - PLACES;
+  let end = digits.length;
+  while (end > point && digits[end - 1] === '0') end--;
+  return `${units < 0n ? '-' : ''}${digits.slice(0, point)}${end > point ? '.' : ''}${digits.slice(point, end)}`;
+}

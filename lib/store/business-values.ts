@@ -1,9 +1,10 @@
+import { inspect } from 'node:util';
 import type { AttributeValue } from '@aws-sdk/client-dynamodb';
 import { splitNumber } from 'lossless-json';
 import { convertValue, perhapsRounded, Unfit, type ValueFormat, whyNotUnicode } from '../core/convert-value.ts';
 import { clip } from '../core/error-report.ts';
 import { InputError } from '../core/errors.ts';
-import { pastDynamoDbLimit } from '../core/exact-number.ts';
+import { pastDynamoDbLimit, toJsonNumber } from '../core/exact-number.ts';
 import { itemSize } from './item-size.ts';
 import type { Attributes } from './marshalling.ts';
 
@@ -53,6 +54,21 @@ export function toBusinessAttributes(values: object, place: string): Attributes 
 /** As `toBusinessAttributes`, for one value. */
 export function toBusinessAttribute(value: unknown, place: string): AttributeValue {
   return convertValue(value, place, ATTRIBUTE);
+}
+
+/** The digits of a number of any type, or of decimal text. Anything else is an InputError, as above. */
+export function toAmount(value: unknown, place: string): string {
+  const digits = typeof value === 'string' ? toJsonNumber(value) : undefined;
+  const numeric = typeof value === 'bigint' || typeof value === 'object' || Number.isFinite(value);
+  try {
+    const { N } = digits ? toNumber(digits) : numeric ? toBusinessAttribute(value, place) : { N: undefined };
+    if (N !== undefined) return N;
+  } catch (error) {
+    throw error instanceof Unfit ? new InputError(`${place} ${error.message}`) : error;
+  }
+  throw new InputError(
+    `${place} is ${clip(inspect(value), 60)}. Give a number, a bigint, a NumberValue or decimal text such as "-19.90".`,
+  );
 }
 
 function refuseOversized(attributes: Attributes, place: string): void {

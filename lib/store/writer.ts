@@ -20,11 +20,12 @@ export type UnmetConditions = Map<Write, Attributes | undefined>;
 export interface Writer {
   /** Applies all of the writes or none. It is retried while an item is busy. */
   write(writes: Write[]): Promise<UnmetConditions>;
-  /** The same, but a busy item is an error at once. */
+  /** One try: a busy item is an error, and the caller must ask `foundItself` about a failed condition. */
   writeOnce(writes: Write[]): Promise<UnmetConditions>;
 }
 
 const BUSY_RETRIES = 8;
+const LONGEST_PAUSE_MS = 500;
 /** Why DynamoDB cancels a transaction over a throttled item. The SDK retries none of them. */
 const THROTTLED_ITEM_CODES = ['ThrottlingError', 'ProvisionedThroughputExceeded', 'RequestLimitExceeded'];
 const THROTTLES = ['ThrottlingException', 'ProvisionedThroughputExceededException', 'RequestLimitExceeded'];
@@ -42,7 +43,8 @@ interface WriterParts {
 }
 
 export function createWriter({ client, clock, stateTable, inTurn, onBusy }: WriterParts): Writer {
-  async function writeOnce(writes: Write[]): Promise<UnmetConditions> {
+  /** Tells `isApplied` the failed conditions, to ask whether an earlier try went through. */
+  async function attempt(writes: Write[], isApplied?: (unmet: UnmetConditions) => boolean): Promise<UnmetConditions> {
     try {
       await inTurn(() => send(client, writes));
       return new Map();
@@ -50,29 +52,37 @@ export function createWriter({ client, clock, stateTable, inTurn, onBusy }: Writ
       if (isConflict(error)) onBusy?.('conflict');
       else if (isBusy(error) || isThrottle(error)) onBusy?.('throttled');
       const unmet = unmetIn(error, writes);
-      // The SDK retries a write whose response was lost, and the retry fails against that write.
-      const ours = [...unmet].some(
-        ([{ Put }, found]) => Put?.TableName === stateTable && found?.token?.S === (Put.Item?.token?.S ?? null),
-      );
-      if (ours) return new Map();
+      if (isApplied?.(unmet)) return new Map();
       // A busy item's condition was not tested, so more may be unmet than these.
       if (unmet.size === 0 || isBusy(error)) throw error;
       return unmet;
     }
   }
+  const isOurs = (unmet: UnmetConditions): boolean =>
+    [...unmet].some(([write, found]) => write.Put?.TableName === stateTable && foundItself(write, found));
   return {
-    writeOnce,
+    writeOnce: (writes) => attempt(writes),
     async write(writes) {
       for (let retry = 0; ; retry++) {
         try {
-          return await writeOnce(writes);
+          return await attempt(writes, isOurs);
         } catch (error) {
           if (!isBusy(error) || retry === BUSY_RETRIES) throw error;
-          await clock.sleep(Math.ceil(Math.random() * Math.min(10 * 2 ** retry, 500)));
+          await clock.sleep(pauseBeforeRetry(retry, LONGEST_PAUSE_MS));
         }
       }
     },
   };
+}
+
+/** The SDK retries a write whose response was lost, and the retry fails against that write. For our own items only. */
+export function foundItself({ Put }: Write, found: Attributes | undefined): boolean {
+  return found?.token?.S === (Put?.Item?.token?.S ?? null);
+}
+
+/** Random, so that those who met do not meet again. */
+export function pauseBeforeRetry(retry: number, longestMs: number): number {
+  return Math.ceil(Math.random() * Math.min(10 * 2 ** retry, longestMs));
 }
 
 /** What an attempt returns when another writer got there first. */
@@ -113,7 +123,7 @@ function cancelledBy(error: unknown, code: string): boolean {
   );
 }
 
-function isConflict(error: unknown): boolean {
+export function isConflict(error: unknown): boolean {
   return (
     /^Transaction(Conflict|InProgress)Exception$/.test((error as Error).name) ||
     cancelledBy(error, 'TransactionConflict')
@@ -123,6 +133,14 @@ function isConflict(error: unknown): boolean {
 /** An item is part of another transaction, or is throttled. */
 export function isBusy(error: unknown): boolean {
   return isConflict(error) || THROTTLED_ITEM_CODES.some((code) => cancelledBy(error, code));
+}
+
+/** The writes that a busy transaction was put off for. All of them, if DynamoDB does not say. */
+export function busyWrites(error: unknown, writes: Write[]): Set<Write> {
+  const reasons = (error instanceof TransactionCanceledException && error.CancellationReasons) || [];
+  const codes = ['TransactionConflict', ...THROTTLED_ITEM_CODES];
+  const busy = writes.filter((_, at) => codes.includes(reasons[at]?.Code ?? ''));
+  return new Set(busy.length > 0 ? busy : writes);
 }
 
 /** The whole request was throttled, though the SDK tried it again. */

@@ -1,16 +1,26 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Clock, within } from '../../core/clock.ts';
-import { isBusy, isRejection, isThrottle, type UnmetConditions, type Write, type Writer } from '../../store/writer.ts';
+import {
+  busyWrites,
+  isBusy,
+  isConflict,
+  isRejection,
+  isThrottle,
+  pauseBeforeRetry,
+  type UnmetConditions,
+  type Write,
+  type Writer,
+} from '../../store/writer.ts';
 import type { Deadline } from './deadline.ts';
-import { type Collected, sizeOf, TRANSACTION_LIMITS } from './tx.ts';
+import { judge, pack, type Share, type SharedTransaction, transactionOf, writesOf } from './shared-transaction.ts';
+import { type Collected, sizeOf } from './tx.ts';
 
 /** A commit with writes rejects with the signal's reason if that aborts while the commit waits to be sent. */
 export type Commit = (marker: Write, collected: Collected[], signal?: AbortSignal) => Promise<UnmetConditions>;
 
-interface Waiting {
-  writes: Write[];
-  items: string[];
-  bytes: number;
+interface Waiting extends Share {
+  /** How often one of its items was busy. Only counted for a commit with adds. */
+  busy: number;
   signal?: AbortSignal;
   resolve(unmet: UnmetConditions): void;
   reject(error: unknown): void;
@@ -20,8 +30,17 @@ interface Waiting {
 const CLAIMS_WAIT_MS = 10;
 
 /**
- * Commits a batch's messages in as few transactions as it can, one transaction at a time. Messages that touch the
- * same item go in different ones, so they never conflict. No message fails for what another one wrote.
+ * Conflicts are the normal state of an item that many instances add to, and each is over within a call's time. So adds
+ * pause less and try more often than other writes. Giving up would run all their handlers again.
+ */
+const ADD_RETRIES = { conflict: { most: 60, longestPauseMs: 80 }, throttle: { most: 8, longestPauseMs: 500 } };
+
+const hasAdds = ({ collected }: Share): boolean => collected.some(({ adds }) => adds);
+
+/**
+ * Commits a batch's messages in as few transactions as it can, one transaction at a time. Adds to one item become one
+ * write. Other messages that touch the same item go in different transactions, so they never conflict. No message
+ * fails for what another one wrote.
  */
 export function createCommitter(writer: Writer, clock: Clock, deadline: Deadline): Commit {
   let waiting: Waiting[] = [];
@@ -42,58 +61,107 @@ export function createCommitter(writer: Writer, clock: Clock, deadline: Deadline
     await nextTurn();
     await nextTurn();
     while (waiting.length > 0) {
-      for (const { signal, reject } of waiting) if (signal?.aborted) reject(signal.reason);
-      const wanted = waiting.filter(({ signal }) => !signal?.aborted);
-      const together = pack(wanted);
-      waiting = wanted.filter((commit) => !together.includes(commit));
-      await send(together);
-      // A long queue for one item would otherwise run into the timeout, and look like a crash.
-      if (deadline.isOver())
-        for (const { reject } of waiting.splice(0))
-          reject(new Error("The batch's time ran out before this one's turn."));
+      const wanted = unspoiled(waiting);
+      const together = new Set(pack(wanted));
+      waiting = wanted.filter((commit) => !together.has(commit));
+      await send([...together]);
+      waiting = inTime(waiting);
     }
     running = false;
   }
 
-  const sendAlone = ({ writes, resolve, reject }: Waiting): Promise<void> => writer.write(writes).then(resolve, reject);
+  function unspoiled(commits: Waiting[]): Waiting[] {
+    for (const { signal, reject } of commits) if (signal?.aborted) reject(signal.reason);
+    return commits.filter(({ signal }) => !signal?.aborted);
+  }
+
+  /** A long queue for one item would otherwise run into the timeout, and look like a crash. */
+  function inTime(commits: Waiting[]): Waiting[] {
+    if (!deadline.isOver()) return commits;
+    for (const { reject } of commits) reject(new Error("The batch's time ran out before this one's turn."));
+    return [];
+  }
+
+  const sendAgain = (commits: Waiting[]): Promise<unknown> => send(inTime(unspoiled(commits)));
+
+  const sendAlone = (commit: Waiting): Promise<unknown> =>
+    hasAdds(commit) ? send([commit]) : writer.write(transactionOf([commit]).writes).then(commit.resolve, commit.reject);
 
   async function send(together: Waiting[]): Promise<unknown> {
-    if (together.length <= 1) return Promise.all(together.map(sendAlone));
+    if (together.length <= 1 && !together.some(hasAdds)) return Promise.all(together.map(sendAlone));
+    const transaction = transactionOf(together);
+    let unmet: UnmetConditions;
     try {
-      const unmet = await writer.writeOnce(together.flatMap(({ writes }) => writes));
-      for (const commit of together) {
-        const own = new Map([...unmet].filter(([write]) => commit.writes.includes(write)));
-        if (unmet.size === 0 || own.size > 0) commit.resolve(own);
-        else waiting.push(commit);
-      }
+      unmet = await writer.writeOnce(transaction.writes);
     } catch (error) {
-      if (isBusy(error) || isThrottle(error) || isRejection(error)) return Promise.all(together.map(sendAlone));
-      for (const { reject } of together) reject(error);
+      if (isBusy(error)) return afterBusy(together, transaction, error);
+      if (together.length > 1 && (isThrottle(error) || isRejection(error)))
+        return sendApart(together, transaction, error);
+      return rejectAll(together, error);
     }
+    if (unmet.size > 0) return afterUnmet(together, transaction, unmet);
+    for (const { resolve } of together) resolve(unmet);
     return undefined;
+  }
+
+  async function afterUnmet(together: Waiting[], sent: SharedTransaction, unmet: UnmetConditions): Promise<unknown> {
+    const { decided, fitting, undecided } = judge(together, sent, unmet);
+    for (const [commit, own] of decided) commit.resolve(own);
+    // DynamoDB refused what seems to fit. The same transaction would fail for ever.
+    if (fitting.length === together.length) return sendHalves(together);
+    // The others must not join these again, or the sum would be as large as before.
+    if (undecided.length > 0) await sendAgain(fitting);
+    waiting.unshift(...(undecided.length > 0 ? undecided : fitting));
+    return undefined;
+  }
+
+  /** Adds stay together, since each on its own would only make the item busier. */
+  function afterBusy(together: Waiting[], sent: SharedTransaction, error: unknown): Promise<unknown> {
+    const busy = busyWrites(error, sent.writes);
+    const adding = together.filter(hasAdds);
+    const held = adding.filter((commit) => writesOf(commit, sent).some((write) => busy.has(write)));
+    return Promise.all([
+      ...together.filter((commit) => !hasAdds(commit)).map(sendAlone),
+      sendAgain(adding.filter((commit) => !held.includes(commit))),
+      retryLater(held, error),
+    ]);
+  }
+
+  /** They go back to the head of the queue, where the messages that have finished meanwhile join them. */
+  async function retryLater(commits: Waiting[], error: unknown): Promise<void> {
+    const { most, longestPauseMs } = ADD_RETRIES[isConflict(error) ? 'conflict' : 'throttle'];
+    for (const commit of commits) if (++commit.busy > most) commit.reject(error);
+    const kept = commits.filter(({ busy }) => busy <= most);
+    if (kept.length === 0) return;
+    await clock.sleep(pauseBeforeRetry(Math.max(...kept.map(({ busy }) => busy)) - 1, longestPauseMs));
+    waiting.unshift(...kept);
+  }
+
+  /** Finds out whose error it is. Those that add to one item go one after another, or they would conflict. */
+  async function sendApart(together: Waiting[], { merged }: SharedTransaction, error: unknown): Promise<unknown> {
+    const sharing = together.filter(({ collected }) => collected.some(({ item }) => merged.has(item)));
+    const others = together.filter((commit) => !sharing.includes(commit));
+    if (others.length > 0) return Promise.all([...others.map(sendAlone), sendAgain(sharing)]);
+    return isRejection(error) ? sendHalves(sharing) : rejectAll(sharing, error);
+  }
+
+  async function sendHalves(commits: Waiting[]): Promise<void> {
+    const half = commits.length >> 1;
+    await sendAgain(commits.slice(0, half));
+    await sendAgain(commits.slice(half));
+  }
+
+  function rejectAll(commits: Waiting[], error: unknown): void {
+    for (const { reject } of commits) reject(error);
   }
 
   return (marker, collected, signal) => {
     // Alone, a marker needs no transaction, and costs half as much.
     if (collected.length === 0) return writeAlone(marker);
     return new Promise((resolve, reject) => {
-      const writes = [marker, ...collected.map(({ write }) => write)];
       const bytes = collected.reduce((sum, entry) => sum + entry.bytes, sizeOf(marker));
-      waiting.push({ writes, items: collected.map(({ item }) => item), bytes, signal, resolve, reject });
+      waiting.push({ marker, collected, bytes, busy: 0, signal, resolve, reject });
       if (!running) void run();
     });
   };
-}
-
-function pack(waiting: Waiting[]): Waiting[] {
-  const touched = new Set<string>();
-  const room = { ...TRANSACTION_LIMITS };
-  return waiting.filter(({ writes, items, bytes }, at) => {
-    const fits = writes.length <= room.writes && bytes <= room.bytes && !items.some((item) => touched.has(item));
-    if (at > 0 && !fits) return false;
-    for (const item of items) touched.add(item);
-    room.writes -= writes.length;
-    room.bytes -= bytes;
-    return true;
-  });
 }

@@ -11,6 +11,7 @@ import type {
   TransactGetItemsInput,
   TransactGetItemsOutput,
 } from '@aws-sdk/client-dynamodb';
+import { shortIn } from '../../core/sum.ts';
 import type { Attributes } from '../../store/marshalling.ts';
 import type { Collected } from './tx.ts';
 
@@ -96,6 +97,14 @@ export function readsFor(reads: ItemRead[], entry: Collected): ItemRead[] {
 
 /** Whether the condition of a refused write names an attribute that has changed since the handler read the item. */
 export function lostRace(reads: ItemRead[], entry: Collected, found: Attributes | undefined): boolean {
+  const { adds } = entry;
+  // A counter changes all the time. That is why an add failed only if there was enough when the handler looked.
+  if (adds)
+    return readsFor(reads, entry).some(({ item, only }) =>
+      shortIn(found, adds.sum).some(
+        (name) => (only?.includes(name) ?? true) && !shortIn(item, adds.sum).includes(name),
+      ),
+    );
   const { ConditionExpression = '', ExpressionAttributeNames } = actionOf(entry);
   const named = attributesIn(ConditionExpression, ExpressionAttributeNames);
   return readsFor(reads, entry).some(({ item, only }) =>

@@ -31,7 +31,10 @@ export function locateItem(
       );
     },
   );
-  const told = parts.map(([attribute, { S, N, B }]) => `${attribute} ${JSON.stringify(String(S ?? N ?? B))}`);
+  // Read as text, different bytes could get one name.
+  const told = parts.map(
+    ([attribute, { S, N, B = [] }]) => `${attribute} ${JSON.stringify(S ?? N ?? Buffer.from(B).toString('base64'))}`,
+  );
   return { item: `${name} (${told.join(', ')})`, key: Object.fromEntries(parts) };
 }
 

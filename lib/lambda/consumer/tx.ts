@@ -13,6 +13,7 @@ import { refuseOversizedRow, roomFor } from '../../store/outbox/outbox-row.ts';
 import type { Stores } from '../../store/stores.ts';
 import type { Write } from '../../store/writer.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
+import { type AddInput, type Adds, sumWrite, withAdd } from './add.ts';
 import { locateItem } from './locate-item.ts';
 import { type Move, type MoveInput, moveWrite } from './move.ts';
 import { withTraceContext } from './trace-context.ts';
@@ -37,6 +38,11 @@ export interface Tx<Topic extends string = string> {
   update(input: Input<'Update'>, options?: ConditionOptions): void;
   delete(input: Input<'Delete'>, options?: ConditionOptions): void;
   check(input: Input<'ConditionCheck'>, options?: ConditionOptions): void;
+  /**
+   * Adds to an item's numbers, exactly. A batch's adds to one item commit as one write, so a busy counter keeps up.
+   * `atLeast` is the condition that `options` speak of. Several adds to one item apply in the order of the calls.
+   */
+  add<Attribute extends string>(input: AddInput<Attribute>, options?: ConditionOptions): void;
   /** Moves an entity to a state. If it has been there, nothing is written. If it is early, the message is parked. */
   move<State extends string>(machine: StateMachine<State>, input: MoveInput<NoInfer<State>>): void;
   /** Sends a message if and only if the commit happens. What the broker would refuse is a `PermanentError` here. */
@@ -50,6 +56,7 @@ export interface Collected extends ConditionOptions {
   key: Attributes;
   bytes: number;
   move?: Move;
+  adds?: Adds;
 }
 
 export interface OpenTx {
@@ -128,14 +135,23 @@ export function openTx(
     }
   }
 
-  function add(
+  function refuseUnknownMeaning({ ifConditionFails }: ConditionOptions): void {
+    const meaning = ifConditionFails ?? 'retry';
+    if (!MEANINGS.includes(meaning))
+      throw new Error(`${file}: ifConditionFails is "${meaning}", but it must be one of ${MEANINGS.join(', ')}.`);
+  }
+
+  function twoWrites(item: string, oneAdds: boolean): Unwritable {
+    const wayOut = oneAdds ? 'Only adds merge: make both one tx.update, with ADD in its expression.' : 'Merge them.';
+    return new Unwritable(`${file}: tx has two writes to ${item}, but a transaction allows one per item. ${wayOut}`);
+  }
+
+  function collect(
     action: keyof Write,
     input: Partial<Input<'Put'> & Input<'Update'>>,
     more?: Omit<Collected, 'write' | 'item' | 'key' | 'bytes'>,
   ): void {
-    const meaning = more?.ifConditionFails ?? 'retry';
-    if (!MEANINGS.includes(meaning))
-      throw new Error(`${file}: ifConditionFails is "${meaning}", but it must be one of ${MEANINGS.join(', ')}.`);
+    refuseUnknownMeaning(more ?? {});
     const { Item, Key, ExpressionAttributeValues: values } = input;
     const unset = Object.keys(values ?? {}).find((name) => values?.[name] === undefined && isUsed(name, input));
     if (unset)
@@ -153,25 +169,43 @@ export function openTx(
     const ReturnValuesOnConditionCheckFailure = input.ConditionExpression && 'ALL_OLD';
     const write = { [action]: { ...input, ...marshalled, ReturnValuesOnConditionCheckFailure } };
     const entry = { ...more, write, item, key, bytes: sizeOf(write) };
-    if (collected.some((earlier) => earlier.item === item)) {
-      throw new Unwritable(`${file}: tx has two writes to ${item}, but a transaction allows one per item. Merge them.`);
-    }
+    const earlier = collected.find((other) => other.item === item);
+    if (earlier) throw twoWrites(item, Boolean(earlier.adds));
     refusePastLimits(file, [...collected, entry], roomFor(published, stores.clock.now()));
     collected.push(entry);
+  }
+
+  function add(input: AddInput, options?: ConditionOptions): void {
+    refuseUnknownMeaning(options ?? {});
+    const { item, key } = locateItem(group, 'Update', input.TableName, storable(input.Key ?? {}, 'Key'));
+    const earlier = collected.find((other) => other.item === item);
+    if (earlier && !earlier.adds) throw twoWrites(item, true);
+    let adds: Adds;
+    try {
+      adds = withAdd(earlier?.adds, key, input, options ?? {});
+    } catch (error) {
+      throw error instanceof InputError ? new Unwritable(`${file}: tx.add: ${error.message}`) : error;
+    }
+    const write = sumWrite(input.TableName, key, adds.sum);
+    const entry = { write, item, key, adds, bytes: sizeOf(write) };
+    const others = collected.filter((other) => other !== earlier);
+    refusePastLimits(file, [...others, entry], roomFor(published, stores.clock.now()));
+    collected[earlier ? collected.indexOf(earlier) : collected.length] = entry;
   }
 
   function move(machine: StateMachine, input: MoveInput): void {
     // The expression's placeholders would not tell the user which field is refused.
     storable(input.set ?? {}, 'set');
-    add('Update', moveWrite(file, machine, input), { move: { machine, input } });
+    collect('Update', moveWrite(file, machine, input), { move: { machine, input } });
   }
 
   return {
     tx: {
-      put: whileOpen('put', (input, options) => add('Put', input, options)),
-      update: whileOpen('update', (input, options) => add('Update', input, options)),
-      delete: whileOpen('delete', (input, options) => add('Delete', input, options)),
-      check: whileOpen('check', (input, options) => add('ConditionCheck', input, options)),
+      put: whileOpen('put', (input, options) => collect('Put', input, options)),
+      update: whileOpen('update', (input, options) => collect('Update', input, options)),
+      delete: whileOpen('delete', (input, options) => collect('Delete', input, options)),
+      check: whileOpen('check', (input, options) => collect('ConditionCheck', input, options)),
+      add: whileOpen('add', add),
       move: whileOpen('move', move),
       publish: whileOpen('publish', publish),
     },

@@ -8,11 +8,12 @@ import type { Marker } from '../../core/marker.ts';
 import { defaultWait, RefusedMove, whyRefused } from '../../core/state-machine.ts';
 import type { Attributes } from '../../store/marshalling.ts';
 import type { UnmetConditions } from '../../store/writer.ts';
+import { refusedAdds } from './add.ts';
 import type { Work } from './hold.ts';
 import { lostRace, readsFor } from './item-reads.ts';
 import { type Move, unmovedCheck } from './move.ts';
 import type { Effects } from './run-handler.ts';
-import type { Collected } from './tx.ts';
+import type { Collected, ConditionOptions } from './tx.ts';
 
 /** What it means that conditions of the handler's own writes failed. */
 export type Meaning =
@@ -51,7 +52,7 @@ export function meaningOf(
 
   const refused = collected
     .filter(({ write }) => unmet.has(write))
-    .map((entry) => explain(marker, entry, unmet.get(entry.write)));
+    .flatMap((entry) => explain(marker, entry, unmet.get(entry.write)));
   const those = (kind: Refused['kind']): Refused[] => refused.filter((one) => one.kind === kind);
   const [impossible, skip, behind, [early]] = [those('impossible'), those('skip'), those('behind'), those('early')];
   const raced = those('retry').find(({ entry, found }) => lostRace(reads, entry, found))?.entry;
@@ -79,10 +80,18 @@ export function meaningOf(
 const failure = (error: Error): Meaning => ({ means: 'failure', error });
 const told = (refused: Refused[]): string => clip(refused.map(({ description }) => description).join(' '), 500);
 
-function explain(marker: Marker | undefined, entry: Collected, found: Attributes | undefined): Refused {
-  const { move, item, because, ifConditionFails = 'retry' } = entry;
-  if (!move)
-    return { entry, found, kind: ifConditionFails, description: because ?? `The condition on ${item} failed.` };
+function explain(marker: Marker | undefined, entry: Collected, found: Attributes | undefined): Refused[] {
+  const { move, adds, item } = entry;
+  if (!move) {
+    const ofAdds = adds ? refusedAdds(adds, item, found) : [];
+    const conditions: ConditionOptions[] = ofAdds.length > 0 ? ofAdds : [entry];
+    return conditions.map(({ ifConditionFails: kind = 'retry', because }) => ({
+      entry,
+      found,
+      kind,
+      description: because ?? `The condition on ${item} failed.`,
+    }));
+  }
 
   const { machine, input } = move;
   const stored = found?.[machine.attribute];
@@ -90,7 +99,7 @@ function explain(marker: Marker | undefined, entry: Collected, found: Attributes
   const kind = whyRefused(machine, current, input.to, Boolean(marker?.movesMade?.includes(moveId(entry))));
   const verdict = { behind: 'was made before', early: 'came early', impossible: 'can never apply' }[kind];
   const situation = current === undefined ? `has no ${machine.attribute} yet` : `is ${current}`;
-  return { entry, found, kind, description: `The move to ${input.to} ${verdict}: ${item} ${situation}.` };
+  return [{ entry, found, kind, description: `The move to ${input.to} ${verdict}: ${item} ${situation}.` }];
 }
 
 function ofEarly({ job, invocation }: Work, { entry, found, description }: Refused, move: Move): Meaning {

@@ -1,0 +1,130 @@
+import { isDeepStrictEqual } from 'node:util';
+import { fits, followedBy, NO_SUM, pastLimitIn, type Sum } from '../../core/sum.ts';
+import { foundItself, type UnmetConditions, type Write } from '../../store/writer.ts';
+import { sumWrite } from './add.ts';
+import { type Collected, TRANSACTION_LIMITS } from './tx.ts';
+
+/** One message's part of a transaction. */
+export interface Share {
+  marker: Write;
+  collected: Collected[];
+  bytes: number;
+}
+
+/** The writes of several messages. The adds to one item are one write, which does what they would do in turn. */
+export interface SharedTransaction {
+  writes: Write[];
+  /** By item, for those that several messages add to. */
+  merged: Map<string, Write>;
+}
+
+/** With a floor on each, their condition stays within the 4 KB of an expression. */
+const MOST_MERGED_ATTRIBUTES = 50;
+
+/** The first share, and those of the others that can go in one transaction with it. */
+export function pack<One extends Share>(shares: One[]): One[] {
+  const touched = new Map<string, { entry: Collected; sum?: Sum }>();
+  const room = { ...TRANSACTION_LIMITS };
+  return shares.filter(({ collected, bytes }, at) => {
+    if (at > 0 && (room.writes === 0 || bytes > room.bytes)) return false;
+    let writes = 1;
+    const joined = [];
+    for (const entry of collected) {
+      const earlier = touched.get(entry.item);
+      const sum = earlier ? mergedSum(earlier, entry) : entry.adds?.sum;
+      if (earlier && !sum) return false;
+      if (!earlier) writes++;
+      joined.push({ entry, sum });
+    }
+    if (at > 0 && writes > room.writes) return false;
+    for (const one of joined) touched.set(one.entry.item, one);
+    room.writes -= writes;
+    room.bytes -= bytes;
+    return true;
+  });
+}
+
+function mergedSum(earlier: { entry: Collected; sum?: Sum }, { adds, key }: Collected): Sum | undefined {
+  // The text "1" and the number 1 give an item the same name.
+  if (!earlier.sum || !adds || !isDeepStrictEqual(earlier.entry.key, key)) return undefined;
+  const sum = followedBy(earlier.sum, adds.sum);
+  return sum.size <= MOST_MERGED_ATTRIBUTES && pastLimitIn(sum) === undefined ? sum : undefined;
+}
+
+/** For shares that `pack` chose, or some of them. A lone share's writes keep their order. */
+export function transactionOf(shares: Share[]): SharedTransaction {
+  const writes: Write[] = [];
+  const totals = new Map<string, { at: number; sum: Sum; last?: Collected }>();
+  for (const { marker, collected } of shares) {
+    writes.push(marker);
+    for (const entry of collected) {
+      const { adds, item, write } = entry;
+      const total = adds && totals.get(item);
+      if (total) totals.set(item, { at: total.at, sum: followedBy(total.sum, adds.sum), last: entry });
+      else {
+        if (adds) totals.set(item, { at: writes.length, sum: adds.sum });
+        writes.push(write);
+      }
+    }
+  }
+  const merged = new Map<string, Write>();
+  for (const [item, { at, sum, last }] of totals) {
+    if (!last) continue;
+    const write = sumWrite(last.write.Update?.TableName, last.key, sum);
+    writes[at] = write;
+    merged.set(item, write);
+  }
+  return { writes, merged };
+}
+
+/** The writes of the transaction that a share has a part in. */
+export function writesOf({ marker, collected }: Share, { merged }: SharedTransaction): Write[] {
+  return [marker, ...collected.map(({ item, write }) => merged.get(item) ?? write)];
+}
+
+/** What failed conditions mean for each share of a transaction. */
+export interface Verdicts<One> {
+  /** With what it would have been told, had it been sent alone at that moment. */
+  decided: Map<One, UnmetConditions>;
+  /** These fit the items that came back, all together. */
+  fitting: One[];
+  /** These fit only if some of `fitting` fail after all, so it is too soon to refuse them. */
+  undecided: One[];
+}
+
+export function judge<One extends Share>(
+  shares: One[],
+  { merged }: SharedTransaction,
+  unmet: UnmetConditions,
+): Verdicts<One> {
+  const verdicts: Verdicts<One> = { decided: new Map(), fitting: [], undecided: [] };
+  const planned = new Map<string, Sum>();
+  for (const share of shares) {
+    const { marker, collected } = share;
+    const own: UnmetConditions = new Map(unmet.has(marker) ? [[marker, unmet.get(marker)]] : []);
+    const sums = new Map<string, Sum>();
+    let crowdedOut = false;
+    for (const { item, write, adds } of collected) {
+      const sent = merged.get(item) ?? write;
+      if (!unmet.has(sent)) continue;
+      const found = unmet.get(sent);
+      if (sent === write || !adds) {
+        own.set(write, found);
+        continue;
+      }
+      const sum = followedBy(planned.get(item) ?? NO_SUM, adds.sum);
+      if (fits(found, sum)) sums.set(item, sum);
+      else if (fits(found, adds.sum)) crowdedOut = true;
+      else own.set(write, found);
+    }
+    // An earlier try went through after all. That says nothing about the shares that have joined since.
+    if (foundItself(marker, unmet.get(marker))) verdicts.decided.set(share, new Map());
+    else if (own.size > 0) verdicts.decided.set(share, own);
+    else if (crowdedOut) verdicts.undecided.push(share);
+    else {
+      verdicts.fitting.push(share);
+      for (const [item, sum] of sums) planned.set(item, sum);
+    }
+  }
+  return verdicts;
+}
