@@ -31,7 +31,8 @@ async function startStage(options: RealBrokerOptions, consumers) {
 
   function bridge(draining = [], copy = undefined) {
     const abort = new AbortController();
-    const run = runPumps({ ...harness.topology, draining }, platform, abort.signal, { copy });
+    // A receive that is cancelled stays open on the broker, and would take some of the next messages.
+    const run = runPumps({ ...harness.topology, draining }, platform, undefined, { copy, finish: abort.signal });
     function stop() {
       abort.abort();
       return run;
@@ -140,9 +141,7 @@ describe('the lag on a real broker', () => {
     for (const group of ['points', 'sorted'])
       await store.save(group, { ...(await store.measurement(group)), measuredAt: Date.now() - 3 * DAY_MS });
     bridge([], 1);
-    // A proxy can deliver a message twice, and only the ordered group's FIFO queue drops the second copy.
-    await expect.poll(() => queued(1), PATIENT).toBe(420 - lost);
-    await expect.poll(() => queued(0), PATIENT).toBeGreaterThanOrEqual(420 - lost);
+    await expect.poll(() => [queued(0), queued(1)], PATIENT).toEqual([420 - lost, 420 - lost]);
     expect(expired()).toBe(2 * lost);
   });
 });
