@@ -54,7 +54,7 @@ function groupOwner(stage: Stage, group: GroupTopology): TicketOwner {
     nudge: (nudge) => stores.queues(group).nudge(nudge),
     async readEdit({ envelope }, bytes) {
       const consumer = consumers.find(({ consumer }) => consumer.options.group === group.group)?.consumer;
-      const route = consumer && routeFor(consumer, envelope.tag);
+      const route = consumer && routeFor(consumer, envelope);
       if (!route)
         return { problem: `${group.file} has no route for the tag "${envelope.tag}" to check the body. Add one.` };
       const reading = await readPayload(consumer, route, { ...envelope, damage: undefined }, bytes);

@@ -86,24 +86,26 @@ const optionsSchema = options({
 });
 
 const routeSchema = options({
+  topic: topic.optional(),
   tag: z.string().regex(/^[^\s|](?:[^|]*[^\s|])?$/, 'a route has one tag, without "|" or outer spaces, or "*"'),
   schema: z.custom<unknown>(
     (value) => '~standard' in Object(value),
     'it must be a Standard Schema, such as a zod schema',
   ),
   key: callable,
-  handle: callable,
+  handle: callable.optional(),
+  handleBatch: callable.optional(),
   compensate: callable.optional(),
   ifPayloadDiffers: z.enum(['ticket', 'ignore']).optional(),
-});
+}).refine((route) => !route.handle !== !route.handleBatch, 'a route has either handle or handleBatch');
 
 export const consumerSchema = optionsSchema.extend({
   on: z
     .array(routeSchema)
     .min(1, 'a consumer needs a route: add .on(tag, schema, { key, handle })')
     .refine(
-      (routes) => new Set(routes.map(({ tag }) => tag)).size === routes.length,
-      'each tag can have only one route',
+      (routes) => new Set(routes.map(({ topic = '', tag }) => `${topic} ${tag}`)).size === routes.length,
+      'each tag can have only one route. For a route of one topic, write .on({ topic, tag }, …)',
     ),
 });
 

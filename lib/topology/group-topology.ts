@@ -7,7 +7,7 @@ import { SQS_RETENTION_MS } from '../core/sqs-retention.ts';
 import { awsName } from './aws-names.ts';
 import type { CheckedConsumer } from './consumer-options.ts';
 import type { StageSettings } from './settings.ts';
-import { filterFor, type Subscription } from './subscription.ts';
+import { filterFor, type Subscription, tagsOf } from './subscription.ts';
 import type { BusinessTableTopology } from './table-topology.ts';
 
 export interface QueueTopology {
@@ -35,8 +35,6 @@ export interface GroupTopology {
   outageLimit: Seconds;
   breaker: false | BreakerPolicy;
   markerRetention: Seconds;
-  /** The tags whose route has a `compensate`. */
-  compensates: string[];
   queue: QueueTopology & { maxReceiveCount: number };
   deadLetterQueue: QueueTopology;
   function: {
@@ -93,7 +91,6 @@ export function groupTopology(file: string, written: CheckedConsumer, context: S
       minimum: consumer.breaker?.minimum ?? 20,
     },
     markerRetention: toSeconds(stage.markerRetention),
-    compensates: consumer.on.filter((route) => route.compensate).map((route) => route.tag),
     queue: {
       name: `${prefix}-queue-${name}${suffix}`,
       fifo,
@@ -150,15 +147,23 @@ function receivesOf(file: string, { retry }: CheckedConsumer, orderedBatchSize: 
 
 function subscriptionsOf(file: string, consumer: CheckedConsumer, stage: StageSettings): Subscription[] {
   const known = Object.keys(stage.brokers);
-  const filter = filterFor(
-    consumer.on.map((route) => route.tag),
-    consumer.filter,
-  );
+  const filters = filtersOf(file, consumer);
   return (consumer.brokers ?? known).flatMap((site) => {
     if (!known.includes(site)) {
       throw new InputError(`${file}: brokers names "${site}", but this stage has only ${known.join(', ')}.`);
     }
-    return [...new Set([consumer.topic].flat())].map((topic) => ({ site, topic, filter }));
+    return filters.map((filter) => ({ site, ...filter }));
+  });
+}
+
+function filtersOf(file: string, { topic, on, filter }: CheckedConsumer): Omit<Subscription, 'site'>[] {
+  const topics = [...new Set([topic].flat())];
+  const stray = on.find((route) => route.topic !== undefined && !topics.includes(route.topic));
+  if (stray) throw new InputError(`${file}: a route names the topic "${stray.topic}". Add it to the topic option.`);
+  return topics.map((topic) => {
+    const tags = tagsOf(on, topic);
+    if (tags.length > 0) return { topic, filter: filterFor(tags, filter) };
+    throw new InputError(`${file}: no route takes the topic "${topic}". Add one, or remove it from the topic option.`);
   });
 }
 

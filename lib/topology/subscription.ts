@@ -12,6 +12,11 @@ export interface Subscription {
   filter: Filter;
 }
 
+/** The tags that a consumer's routes take from one of its topics. */
+export function tagsOf(routes: readonly { topic?: string; tag: string }[], topic: string): string[] {
+  return [...new Set(routes.filter((route) => (route.topic ?? topic) === topic).map(({ tag }) => tag))];
+}
+
 /** The broker takes tags or SQL92, never both, so with SQL the tags become part of it. */
 export function filterFor(tags: string[], sql?: string): Filter {
   const everyTag = tags.includes('*');

@@ -24,10 +24,11 @@ export interface ConsumerOptions<
   Table extends string = string,
   Secret extends string = string,
   Topic extends string = string,
+  Source extends string = string,
 > {
   /** The RocketMQ consumer group. */
   group: string;
-  topic: string | readonly string[];
+  topic: Source | readonly Source[];
   /** An SQL92 expression over the message's properties, applied by the broker on top of the routes' tags. */
   filter?: string;
   /** `'claim'`, the default, suits any handler. `'commit'` saves a call, for one that only writes through `tx`. */
@@ -68,18 +69,53 @@ export interface ConsumerOptions<
   start?: 'deploy' | 'earliest' | (string & {}) | Date;
 }
 
-export interface Handlers<Payload, Table extends string, Secret extends string, Topic extends string> {
+/** One message in a call of `handleBatch`. */
+export interface BatchEntry<
+  Payload = unknown,
+  Table extends string = string,
+  Secret extends string = string,
+  Topic extends string = string,
+> extends Context<Table, Secret, Topic> {
+  payload: Payload;
+  /** Fails this message alone, as a throw from `handle` would. Its `tx` is discarded, and the others commit. */
+  fail(error: unknown): void;
+}
+
+interface RouteRules<Payload, Table extends string, Secret extends string, Topic extends string> {
   /** What makes two messages the same piece of business, such as an order's ID. Never a message ID. */
   key(payload: Payload, message: Message): string | number | bigint;
-  /** Returning succeeds and throwing retries. */
-  handle(payload: Payload, context: Context<Table, Secret, Topic>): unknown;
   /** Runs once when the message is given up, and never for a key that succeeded. */
   compensate?(payload: Payload, context: CompensationContext<Table, Secret, Topic>): unknown;
   /** What becomes of a message whose key was handled with another payload. The default is a `conflict` ticket. */
   ifPayloadDiffers?: 'ticket' | 'ignore';
 }
 
-export interface Route extends Handlers<unknown, string, string, string> {
+interface OneAtATime<Payload, Table extends string, Secret extends string, Topic extends string> {
+  /** Returning succeeds and throwing retries. */
+  handle(payload: Payload, context: Context<Table, Secret, Topic>): unknown;
+}
+
+interface ManyAtOnce<Payload, Table extends string, Secret extends string, Topic extends string> {
+  /** Instead of `handle`. If it throws, the halves of the batch run again, so outside effects must tolerate repeats. */
+  handleBatch(batch: BatchEntry<Payload, Table, Secret, Topic>[]): unknown;
+}
+
+export type Handlers<Payload, Table extends string, Secret extends string, Topic extends string> = RouteRules<
+  Payload,
+  Table,
+  Secret,
+  Topic
+> &
+  (
+    | (OneAtATime<Payload, Table, Secret, Topic> & { handleBatch?: undefined })
+    | (ManyAtOnce<Payload, Table, Secret, Topic> & { handle?: undefined })
+  );
+
+export interface Route
+  extends RouteRules<unknown, string, string, string>,
+    Partial<OneAtATime<unknown, string, string, string> & ManyAtOnce<unknown, string, string, string>> {
+  /** Without it, the route is for all of the consumer's topics. */
+  topic?: string;
   tag: string;
   schema: StandardSchemaV1;
 }
@@ -88,15 +124,19 @@ export interface Consumer<
   Table extends string = string,
   Secret extends string = string,
   Topic extends string = string,
+  Source extends string = string,
 > {
   readonly options: ConsumerOptions;
   readonly routes: readonly Route[];
-  /** Adds a route for one tag, or with `'*'` for every tag that has no route of its own. */
+  /**
+   * Adds a route for one tag, or with `'*'` for every tag that has no route of its own. With `{ topic, tag }`, the route
+   * is for that topic alone.
+   */
   on<Schema extends StandardSchemaV1>(
-    tag: string,
+    tag: string | { topic: Source; tag: string },
     schema: Schema,
     handlers: Handlers<StandardSchemaV1.InferOutput<Schema>, Table, Secret, Topic>,
-  ): Consumer<Table, Secret, Topic>;
+  ): Consumer<Table, Secret, Topic, Source>;
 }
 
 /** Describes a consumer group. It runs nothing, so synth can import the file; the options are checked then. */
@@ -104,11 +144,13 @@ export function consumer<
   Table extends string = never,
   Secret extends string = never,
   const Topic extends string = never,
->(options: ConsumerOptions<Table, Secret, Topic>): Consumer<Table, Secret, Topic> {
-  const withRoutes = (routes: readonly Route[]): Consumer<Table, Secret, Topic> => ({
+  const Source extends string = string,
+>(options: ConsumerOptions<Table, Secret, Topic, Source>): Consumer<Table, Secret, Topic, Source> {
+  const withRoutes = (routes: readonly Route[]): Consumer<Table, Secret, Topic, Source> => ({
     options,
     routes,
-    on: (tag, schema, handlers) => withRoutes([...routes, { ...handlers, tag, schema } as Route]),
+    on: (tag, schema, handlers) =>
+      withRoutes([...routes, { ...handlers, ...(typeof tag === 'object' ? tag : { tag }), schema } as Route]),
   });
   return withRoutes([]);
 }

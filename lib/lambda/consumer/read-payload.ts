@@ -37,7 +37,7 @@ export async function readContents(
   envelope: Envelope,
   fetched?: Uint8Array,
 ): Promise<Contents> {
-  const route = routeFor(consumer, envelope.tag);
+  const route = routeFor(consumer, envelope);
   const body = fetched ?? (await stores.bodies.read(envelope.body));
   // An unknown tag is retried, since a deploy may be under way. Its attempts are counted under the message's own ID.
   const reading = route
@@ -54,8 +54,12 @@ export async function readContents(
   };
 }
 
-export function routeFor({ routes }: Consumer, tag: string): Route | undefined {
-  return routes.find((route) => route.tag === tag) ?? routes.find((route) => route.tag === '*');
+/** A route for the tag wins over one for `'*'`. Between two of those, the one that names the topic wins. */
+export function routeFor({ routes }: Consumer, { topic, tag }: Pick<Envelope, 'topic' | 'tag'>): Route | undefined {
+  const forTag = (wanted: string): Route | undefined =>
+    routes.find((route) => route.tag === wanted && route.topic === topic) ??
+    routes.find((route) => route.tag === wanted && route.topic === undefined);
+  return forTag(tag) ?? forTag('*');
 }
 
 /** Decodes a body, checks it against the route's schema, and finds its key. Only an outage error is thrown. */

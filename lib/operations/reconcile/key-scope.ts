@@ -1,6 +1,7 @@
 import type { Seconds } from '../../core/duration.ts';
 import { InputError } from '../../core/errors.ts';
 import type { MarkerScope } from '../../store/marker-search.ts';
+import { tagsOf } from '../../topology/subscription.ts';
 import { groupNamed } from '../requests.ts';
 import type { Stage } from '../stage.ts';
 
@@ -12,8 +13,8 @@ export interface KeyScope extends MarkerScope {
 export function keyScope(stage: Stage, name: string, chosen: { topic?: string; tag?: string } = {}): KeyScope {
   const { group, file, subscriptions, markerRetention } = groupNamed(stage, name);
   const topics = [...new Set(subscriptions.map(({ topic }) => topic))];
-  const tags = stage.consumers.find((loaded) => loaded.file === file)?.consumer.routes.map(({ tag }) => tag) ?? [];
   const scope = { group, topic: choose(group, 'topic', topics, chosen.topic), retention: markerRetention };
+  const tags = tagsOf(stage.consumers.find((loaded) => loaded.file === file)?.consumer.routes ?? [], scope.topic);
   if (!tags.includes('*')) return { ...scope, tag: choose(group, 'tag', tags, chosen.tag) };
   if (chosen.tag !== undefined && chosen.tag !== '*') return { ...scope, tag: chosen.tag };
   throw new InputError(
