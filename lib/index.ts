@@ -5,6 +5,7 @@ export { DELAY_LEVELS } from './core/retry-levels.ts';
 export { type StateMachine, stateMachine } from './core/state-machine.ts';
 export type { CompensationContext, Context, Message } from './lambda/consumer/context.ts';
 export {
+  type BatchEntry,
   type Consumer,
   type ConsumerOptions,
   consumer,

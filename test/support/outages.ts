@@ -7,26 +7,32 @@ import { START, startHarness } from './harness.ts';
 
 export const refused = () => Object.assign(new Error('connect failed'), { code: 'ECONNREFUSED' });
 
-/** A group `jobs` that runs `handle`, and then leaves a row for its key. A compensation leaves one too. */
-export async function startJobs(options = {}, handle = (_job, _context) => {}, harnessOptions = {}) {
-  const leave = ({ tx, tables }, orderId, entry) =>
-    tx.update({
-      TableName: tables.orders,
-      Key: { orderId },
-      UpdateExpression: 'SET entries = list_append(if_not_exists(entries, :none), :entry)',
-      ExpressionAttributeValues: { ':none': [], ':entry': [entry] },
-    });
+const leave = ({ tx, tables }, orderId, entry) =>
+  tx.update({
+    TableName: tables.orders,
+    Key: { orderId },
+    UpdateExpression: 'SET entries = list_append(if_not_exists(entries, :none), :entry)',
+    ExpressionAttributeValues: { ':none': [], ':entry': [entry] },
+  });
+
+/** Leaves a row for the job. */
+export const finish = (job, context) => leave(context, `done ${job.line ?? job.id}`, job.id);
+
+/** A group `jobs` that runs `handle`, and then finishes the job. */
+export function startJobs(options = {}, handle = (_job, _context) => {}, harnessOptions = {}) {
+  async function handleAndFinish(job, context) {
+    await handle(job, context);
+    finish(job, context);
+  }
+  return startJobsWith(options, { handle: handleAndFinish }, harnessOptions);
+}
+
+/** A group `jobs` with this handler. A compensation leaves a row. */
+export async function startJobsWith(options, handler, harnessOptions) {
   const group = consumer({ group: 'jobs', topic: 'JOBS', uses: { orders: 'write' }, ...options }).on(
     'JOB',
     z.looseObject({ id: z.string() }),
-    {
-      key: ({ id }) => id,
-      async handle(job, context) {
-        await handle(job, context);
-        leave(context, `done ${job.line ?? job.id}`, job.id);
-      },
-      compensate: ({ id }, context) => leave(context, `refunded ${id}`, id),
-    },
+    { key: ({ id }) => id, ...handler, compensate: ({ id }, context) => leave(context, `refunded ${id}`, id) },
   );
   const harness = await startHarness([group], harnessOptions);
   const { clock, embedded, events, topology } = harness;

@@ -33,6 +33,24 @@ group.on('PAID', Paid, {
   compensate: (_, { error }) => error.message satisfies string,
 });
 
+group.on({ topic: 'ORDER_TOPIC', tag: 'PAID' }, Paid, {
+  key: (order) => order.orderId,
+  handleBatch(batch) {
+    for (const { payload, tables, fail } of batch) {
+      payload.cents satisfies number;
+      fail(new Error(tables.accounts));
+      // @ts-expect-error an undeclared table
+      tables.stock;
+    }
+  },
+});
+
+// @ts-expect-error a topic that the consumer does not read
+group.on({ topic: 'REFUND_TOPIC', tag: 'PAID' }, Paid, { key: () => 'k', handle() {} });
+// @ts-expect-error both kinds of handler
+group.on('PAID', Paid, { key: () => 'k', handle() {}, handleBatch() {} });
+// @ts-expect-error no handler
+group.on('PAID', Paid, { key: () => 'k' });
 // @ts-expect-error a missing key
 group.on('PAID', Paid, { handle() {} });
 // @ts-expect-error a key that may be undefined

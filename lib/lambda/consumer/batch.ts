@@ -31,7 +31,7 @@ export async function processBatch(batch: Batch): Promise<void> {
   }
   const run = (wave: Sequence[], suspects: boolean): Promise<unknown> => {
     invocation.crowd = { size: wave.length, suspects };
-    return Promise.all(wave.map((sequence) => runSequence(batch, sequence)));
+    return Promise.all(wave.map((sequence) => invocation.gathering.expect(runSequence(batch, sequence))));
   };
   const all = [...sequences.values()];
   deadline.begin();

@@ -3,6 +3,8 @@ import { MAX_BODY_BYTES, type StoredBody } from '../../core/envelope.ts';
 /** Runs work once there is room for this much memory. `waited`: there was none at first. */
 type Room = <Result>(memory: number, work: (waited: boolean) => Promise<Result>) => Promise<Result>;
 
+type Waiting = (wait: Promise<void>) => Promise<void>;
+
 /** A message takes room for its bytes, and then, once they show what it needs, for its payload. */
 export interface BodyBudget {
   forBytes: Room;
@@ -15,9 +17,10 @@ const BYTES_SHARE = 1 / 8;
 const SPARSE_KEY = /\{\s*"?(\d{1,4})"?\s*:/g;
 const MEMORY_PER_SLOT = 24;
 
-export function createBodyBudget(memoryMb: number): BodyBudget {
+/** `whileWaiting` wraps each wait for room. */
+export function createBodyBudget(memoryMb: number, whileWaiting: Waiting = (wait) => wait): BodyBudget {
   const memory = memoryMb * 2 ** 20;
-  return { forBytes: createRoom(memory * BYTES_SHARE), forPayload: createRoom(memory) };
+  return { forBytes: createRoom(memory * BYTES_SHARE, whileWaiting), forPayload: createRoom(memory, whileWaiting) };
 }
 
 export function memoryOfBytes(body: StoredBody): number {
@@ -38,7 +41,7 @@ export function memoryOfSparseKeys({ buffer, byteOffset, length }: Uint8Array): 
 }
 
 /** Work is admitted in the order in which it asks. What is alone is admitted whatever it needs. */
-function createRoom(size: number): Room {
+function createRoom(size: number, whileWaiting: Waiting): Room {
   const waiting: { memory: number; enter(): void }[] = [];
   let [used, inside] = [0, 0];
   const fits = (memory: number): boolean => inside === 0 || used + memory <= size;
@@ -49,7 +52,7 @@ function createRoom(size: number): Room {
 
   return async (memory, work) => {
     const waits = waiting.length > 0 || !fits(memory);
-    if (waits) await new Promise<void>((enter) => waiting.push({ memory, enter }));
+    if (waits) await whileWaiting(new Promise<void>((enter) => waiting.push({ memory, enter })));
     else take(memory);
     try {
       return await work(waits);

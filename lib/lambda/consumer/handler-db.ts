@@ -8,7 +8,7 @@ interface Command {
 }
 
 /** A handler that scans a table must not keep all of it. */
-const READS_KEPT = 1_000;
+const READS_KEPT_A_MESSAGE = 1_000;
 
 /** Makes the run that uses the client wait for its calls, and remember the items that they read. */
 export function watchedByRuns(db: DynamoDBDocumentClient): DynamoDBDocumentClient {
@@ -37,8 +37,9 @@ function rememberReads(command: Command): void {
     ) =>
     async (args: Args): Promise<Result> => {
       const result = await next(args);
-      if (scope?.reads)
-        scope.reads = [...scope.reads, ...readsOf(commandName, args.input, result.output)].slice(-READS_KEPT);
+      if (!scope?.reads) return result;
+      const kept = READS_KEPT_A_MESSAGE * (scope.messages ?? 1);
+      scope.reads = [...scope.reads, ...readsOf(commandName, args.input, result.output)].slice(-kept);
       return result;
     };
   const options = { ...place, name: 'rememberReads', override: true };

@@ -9,11 +9,14 @@ import { createStores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import { createAdmission } from './admission.ts';
 import { processBatch } from './batch.ts';
+import { runCalls } from './batch-calls.ts';
 import { createBodyBudget } from './body-budget.ts';
+import type { Member } from './call-batch.ts';
 import { createCommitter } from './committer.ts';
 import { NO_EARLY_TIMEOUT, startDeadline } from './deadline.ts';
 import type { Consumer } from './definition.ts';
 import type { Observer } from './events.ts';
+import { createGathering, NO_GATHERING } from './gathering.ts';
 import { createGroupWatch } from './group-watch.ts';
 import { watchedByRuns } from './handler-db.ts';
 import { createIncompleteTickets } from './incomplete-tickets.ts';
@@ -81,6 +84,7 @@ function startInstance(consumer: Consumer, group: GroupTopology, platform: Platf
       report.count('StoreFailures', messages);
     },
     readable: new QuickLRU({ maxSize: MARKERS_KEPT }),
+    workingRoutes: new Set(),
     db: watchedByRuns(createDocumentClient(platform.aws)),
     markers: new QuickLRU({ maxSize: MARKERS_KEPT }),
     incomplete: createIncompleteTickets({ stores, group, report }),
@@ -89,8 +93,11 @@ function startInstance(consumer: Consumer, group: GroupTopology, platform: Platf
 }
 
 function openBatch(instance: Instance, { Records, probe }: Event, lambdaContext: Context): Batch {
-  const { stores, group, watch } = instance;
+  const { consumer, stores, group, watch } = instance;
   const deadline = startDeadline(stores.clock, lambdaContext, group.function.timeout * 1_000);
+  const gathering = consumer.routes.some(({ handleBatch }) => handleBatch)
+    ? createGathering<Member>(stores.clock, (members) => void runCalls(instance, members))
+    : NO_GATHERING;
   const invocation: Invocation = {
     ...instance,
     lambdaContext,
@@ -99,7 +106,8 @@ function openBatch(instance: Instance, { Records, probe }: Event, lambdaContext:
     commit: createCommitter(stores.table, stores.clock, deadline),
     keyTurns: new Map(),
     itemTurns: new Map(),
-    bodyBudget: createBodyBudget(group.function.memory),
+    bodyBudget: createBodyBudget(group.function.memory, gathering.aside),
+    gathering,
     commits: new Set(),
     crowd: { size: Records.length, suspects: false },
     overrun: false,

@@ -8,9 +8,11 @@ import type { Stores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import type { Admission } from './admission.ts';
 import type { BodyBudget } from './body-budget.ts';
+import type { Member } from './call-batch.ts';
 import type { Commit } from './committer.ts';
 import type { Deadline } from './deadline.ts';
-import type { Consumer } from './definition.ts';
+import type { Consumer, Route } from './definition.ts';
+import type { Gathering } from './gathering.ts';
 import type { GroupWatch } from './group-watch.ts';
 import type { IncompleteTickets, PastRun } from './incomplete-tickets.ts';
 import type { RedriveWatch } from './redrive-watch.ts';
@@ -31,6 +33,8 @@ export interface Instance {
   markers: Map<string, Marker>;
   /** The bodies that it has read without harm, by message and digest. */
   readable: Map<string, true>;
+  /** The routes whose `handleBatch` has succeeded since it last met an outage. */
+  workingRoutes: Set<Route>;
   watch: GroupWatch;
   /** Only for an ordered group. */
   redrives?: RedriveWatch;
@@ -53,6 +57,7 @@ export interface Invocation extends Instance {
   /** The latest rerun on each contended item, and the turn that this invocation has at it. */
   itemTurns: Map<string, { last: Promise<unknown>; held?: ItemTurn }>;
   bodyBudget: BodyBudget;
+  gathering: Gathering<Member>;
   /** The runs that got as far as their commit. */
   commits: Set<PastRun>;
   /** Invocation middleware failed, so nothing may be read. */

@@ -19,9 +19,10 @@ import type { Invocation } from './invocation.ts';
 import { inItemTurns } from './item-turns.ts';
 import { parkEarly } from './parking.ts';
 import { type Contents, readContents } from './read-payload.ts';
-import { type Call, type Effects, runHandler } from './run-handler.ts';
+import type { Call, Effects } from './run-handler.ts';
+import { runRoute } from './run-in-batch.ts';
 
-const runIdempotently = middy<Call, Effects | Ended, unknown, Context>(runHandler, NO_EARLY_TIMEOUT).use(idempotency);
+const runIdempotently = middy<Call, Effects | Ended, unknown, Context>(runRoute, NO_EARLY_TIMEOUT).use(idempotency);
 
 type Told = { key?: string; run?: Run };
 export type Processed = Suspect | (Outcome & Told);
@@ -89,7 +90,7 @@ export function keyedJob(
 }
 
 async function runPastRaces(invocation: Invocation, job: Job, contents: Contents): Promise<Processed> {
-  const { stores, group } = invocation;
+  const { stores, group, gathering } = invocation;
   const { envelope, receiveCount, purpose } = job;
   // The body is read again, because the last run may have changed its payload.
   const rerun = async (): ReturnType<typeof runOnce> =>
@@ -101,13 +102,14 @@ async function runPastRaces(invocation: Invocation, job: Job, contents: Contents
     const backoff = Math.random() * Math.min(2 ** receiveCount * SECOND_MS, LONGEST_RACE_BACKOFF_MS);
     if (reruns === RERUNS) return { ...lost, until: lost.until + Math.ceil(backoff) };
     invocation.report.event({ ...lost, group: group.group, envelope, compensation: purpose === 'compensate' });
-    result = await inItemTurns(invocation, entities, run?.milliseconds ?? 0, rerun);
+    const inTurn = inItemTurns(invocation, entities, run?.milliseconds ?? 0, () => gathering.expect(rerun()));
+    result = await gathering.aside(inTurn);
   }
   return result;
 }
 
 async function runOnce(invocation: Invocation, job: Job, contents: Contents): Promise<Processed | (LostRace & Told)> {
-  const { group, stores, keyTurns } = invocation;
+  const { group, stores, keyTurns, gathering } = invocation;
   const now = stores.clock.now();
   if ('unreadable' in contents) {
     // A conflict stays one, since only its ticket knows which key was handled with another payload.
@@ -125,9 +127,9 @@ async function runOnce(invocation: Invocation, job: Job, contents: Contents): Pr
   if (job.delivery && job.nudged)
     await noteNudgedRun(stores.table, { group: group.group, ...job.delivery }, job.envelope.id, markerKey, now);
   const keyed = keyedJob(group, job, contents);
-  const result = (keyTurns.get(turn) ?? Promise.resolve()).then(() =>
-    runAndFollow({ invocation, job: keyed, route, payload, message }),
-  );
+  const result = gathering
+    .aside(keyTurns.get(turn) ?? Promise.resolve())
+    .then(() => runAndFollow({ invocation, job: keyed, route, payload, message }));
   keyTurns.set(
     turn,
     result.catch(() => undefined),

@@ -12,6 +12,7 @@ import {
   type Work,
 } from './hold.ts';
 import { Overrun } from './run-handler.ts';
+import { SharedFailure } from './run-in-batch.ts';
 
 /**
  * Tells the breaker, and releases the claim with the next delay or gives the message up. A commit that seemed to
@@ -24,7 +25,8 @@ export async function recordFailure(work: Work, first: Hold, ran: Run, error: un
   if (error instanceof StoreFailure) watch.distrust();
   // An unknown tag says nothing about the handler's dependencies.
   if (work.route || work.job.reading) await admission.failed(run, cause, run.error, first.budget);
-  const failed = { error, cause, runsUntil: error instanceof Overrun ? deadline.leaseUntil : undefined };
+  const stillRuns = (error instanceof SharedFailure ? error.cause : error) instanceof Overrun;
+  const failed = { error, cause, runsUntil: stillRuns ? deadline.leaseUntil : undefined };
   return untilDecided(first, (hold) => release(work, hold, run, failed));
 }
 
@@ -45,7 +47,14 @@ function release(work: Work, hold: Hold, run: Run, failed: Failed): Promise<Ende
     next.action === 'retry'
       ? { outcome: 'retry', until }
       : { outcome: 'wait', until, why: lastFailure ? 'verdict' : whyFree(failed) };
-  return endRun(work, hold, run, [next.budget, { state: 'waiting', until, lastFailure }], () => outcome);
+  const crowd = companyAfter(work, failed.error);
+  return endRun(work, hold, run, [next.budget, { state: 'waiting', until, crowd, lastFailure }], () => outcome);
+}
+
+/** A message that may hang a call of `handleBatch` would take the time of all who share its next one. */
+function companyAfter({ route, invocation }: Work, error: unknown): number | undefined {
+  if (error instanceof SharedFailure) return error.company;
+  return route?.handleBatch && invocation.deadline.signal.aborted ? 1 : undefined;
 }
 
 function whyFree({ error, cause }: Failed): 'store' | 'no-time' | 'outage' {

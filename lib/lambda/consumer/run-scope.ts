@@ -9,6 +9,8 @@ export interface RunScope {
   calls: Set<Promise<unknown>>;
   /** Undefined once the run is over. */
   reads?: ItemRead[];
+  /** How many messages the code runs for, if it is a call of `handleBatch`. */
+  messages?: number;
   /** Takes the error of a promise that nobody awaited, and keeps it from the process. */
   onRejection(error: unknown): true;
 }
@@ -20,6 +22,10 @@ export const currentScope = (): RunScope | undefined => scopes.getStore();
 /** Runs the code, and then waits for the calls that it did not await, and for what follows from them. */
 export async function runInScope(scope: RunScope, code: () => Promise<void>): Promise<void> {
   await catchingStrays(scope.onRejection, () => scopes.run(scope, code));
+  await awaitCalls(scope);
+}
+
+export async function awaitCalls(scope: RunScope): Promise<void> {
   // In a turn of the event loop, callbacks run and Node reports the promises that nobody awaited.
   for (await nextTurn(); scope.calls.size > 0; await nextTurn()) await Promise.all(scope.calls);
 }
