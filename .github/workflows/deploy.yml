@@ -32,12 +32,12 @@ jobs:
       - run: npm run typecheck --if-present
       - run: npm test
       - run: npx cdk synth --quiet -c "stage=$STAGE"
-      # A queue that the record lacks could later be dropped without a warning.
-      - name: The record of production queues is committed
+      # What a record lacks could later be changed without a warning.
+      - name: The records of queues and tables are committed
         if: vars.AWS_DEPLOY_ROLE != ''
         run: |
-          if [[ -n $(git status --porcelain splashdown.queues.json) ]]; then
-            echo "::error::Run 'npx cdk synth -c stage=$STAGE' and commit splashdown.queues.json."
+          if [[ -n $(git status --porcelain splashdown.queues.json splashdown.tables.json) ]]; then
+            echo "::error::Run 'npx cdk synth -c stage=$STAGE' and commit splashdown.queues.json and splashdown.tables.json."
             exit 1
           fi
 

@@ -7,6 +7,9 @@ export function exportName(prefix: string, resource: keyof Resources): string {
   return `${prefix}:${resource}`;
 }
 
+/** The account was reached, and has no stack for the stage. */
+export class NotDeployed extends InputError {}
+
 /** Where a deployed stage keeps its data. `prefix` is the topology's. */
 export async function findResources(aws: AwsClientConfig, prefix: string): Promise<Resources> {
   const client = new CloudFormationClient(aws);
@@ -18,7 +21,7 @@ export async function findResources(aws: AwsClientConfig, prefix: string): Promi
   const find = (resource: keyof Resources): string => {
     const value = exported.get(exportName(prefix, resource));
     if (value) return value;
-    throw new InputError(
+    throw new NotDeployed(
       `${prefix} is not deployed in ${region} of this account. Check --stage and --profile, or run "npx cdk deploy".`,
     );
   };

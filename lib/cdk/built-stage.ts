@@ -8,7 +8,8 @@ import type { GroupTopology } from '../topology/group-topology.ts';
 import type { StageSettings } from '../topology/settings.ts';
 import { deriveTopology, SETTINGS_FILE, stageSettings, type Topology } from '../topology/topology.ts';
 import { type Bundle, type BundlePlaces, bundleGroup, bundleService, type Service } from './bundle.ts';
-import { guardQueues } from './queue-record.ts';
+import { guardQueues, hasRecordedQueues } from './queue-record.ts';
+import { reviewTables, type TableNotice } from './table-record.ts';
 
 /** A stage, checked and bundled. Constructs cannot await, so this comes first. */
 export interface BuiltStage {
@@ -16,6 +17,8 @@ export interface BuiltStage {
   settings: StageSettings;
   services: Record<Service, Bundle>;
   groups: { group: GroupTopology; bundle: Bundle }[];
+  /** The construct shows them at synth. */
+  tableNotices?: TableNotice[];
 }
 
 export interface BuildOptions {
@@ -30,7 +33,9 @@ export async function buildStage(options: BuildOptions = {}): Promise<BuiltStage
   const topology = deriveTopology(all, chooseStage(all, options.stage), consumers);
   const settings = stageSettings(all, topology.stage);
   refuseUndeployable(topology, settings);
+  const synthesizedBefore = await hasRecordedQueues(root, topology.stage);
   await guardQueues(root, topology, settings);
+  const tableNotices = await reviewTables(root, topology, synthesizedBefore);
 
   const at = (name: string): BundlePlaces => ({ root, folder: join(root, '.splashdown', topology.prefix, name) });
   const few = pLimit(4);
@@ -47,7 +52,7 @@ export async function buildStage(options: BuildOptions = {}): Promise<BuiltStage
     service('start'),
     Promise.all(topology.groups.map(withBundle)),
   ]);
-  return { topology, settings, services: { bridge, drain, supervisor, relay, notifier, start }, groups };
+  return { topology, settings, services: { bridge, drain, supervisor, relay, notifier, start }, groups, tableNotices };
 }
 
 /** What a local run has no need to refuse. */

@@ -1,26 +1,22 @@
-import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { InputError } from '../core/errors.ts';
-import { readText } from '../project/read-lines.ts';
 import type { StageSettings } from '../topology/settings.ts';
 import { SETTINGS_FILE, type Topology } from '../topology/topology.ts';
-import { validate } from '../topology/validation.ts';
+import { readRecord } from './read-record.ts';
 
 /** Each production stage's queues as of its last synth. It is committed, so that synth needs no credentials. */
 export const QUEUE_RECORD = 'splashdown.queues.json';
 
 /** By stage, each queue's group. */
 const recordSchema = z.record(z.string(), z.record(z.string(), z.string()));
-type QueueRecord = z.output<typeof recordSchema>;
 
 /** Stops if a production queue would be dropped without a word, and otherwise brings the record up to date. */
 export async function guardQueues(root: string, topology: Topology, settings: StageSettings): Promise<void> {
   const { stage } = topology;
   const path = join(root, QUEUE_RECORD);
-  const record = await readRecord(path);
+  const record = (await readRecord(root, QUEUE_RECORD, recordSchema)) ?? {};
   const recorded = Object.hasOwn(record, stage) ? record[stage] : undefined;
   // A stage that was in production stays guarded, or switching the flag off would get around the check.
   if (!settings.production && !recorded) return;
@@ -40,14 +36,9 @@ export async function guardQueues(root: string, topology: Topology, settings: St
   await writeFile(path, `${JSON.stringify({ ...record, [stage]: queues }, null, 2)}\n`);
 }
 
-async function readRecord(path: string): Promise<QueueRecord> {
-  if (!existsSync(path)) return {};
-  try {
-    return validate(QUEUE_RECORD, recordSchema, JSON.parse(await text(readText(path))));
-  } catch (error) {
-    if (!(error instanceof SyntaxError)) throw error;
-    throw new InputError(`${QUEUE_RECORD} is not JSON: ${error.message}. Restore it from version control.`);
-  }
+/** Whether an earlier synth has recorded the stage. */
+export async function hasRecordedQueues(root: string, stage: string): Promise<boolean> {
+  return Object.hasOwn((await readRecord(root, QUEUE_RECORD, recordSchema)) ?? {}, stage);
 }
 
 function stepsToRetire({ stage, groups }: Topology, dropped: [queue: string, group: string][]): string {

@@ -1,4 +1,4 @@
-import { CfnOutput, Tags } from 'aws-cdk-lib';
+import { Annotations, CfnOutput, Tags } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
@@ -38,6 +38,11 @@ export class Splashdown extends Construct {
     this.stateTable = storage.stateTable;
     this.bodyBucket = storage.bodyBucket;
     this.#tables = new Map(Object.entries(storage.tables));
+    for (const { table, level, text } of stage.tableNotices ?? []) {
+      const annotations = Annotations.of(this.table(table));
+      if (level === 'warning') annotations.addWarningV2('splashdown:tableChange', text);
+      else annotations.addInfo(text);
+    }
     this.#groups = new Map(
       stage.groups.map(({ group, bundle }) => [group.group, new Group(this, group, bundle, context)]),
     );

@@ -3,18 +3,26 @@ import {
   type Attribute,
   AttributeType,
   BillingMode,
+  type CfnTable,
   type ITable,
   ProjectionType,
   StreamViewType,
   Table,
   type TableProps,
+  type WarmThroughput,
 } from 'aws-cdk-lib/aws-dynamodb';
 import { BlockPublicAccess, Bucket, BucketEncryption } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import type { Resources } from '../aws/platform.ts';
 import { QUEUED_BODIES } from '../store/body-store.ts';
 import type { StageSettings, Throughput } from '../topology/settings.ts';
-import type { KeyAttribute, KeySchema, TableTopology } from '../topology/table-topology.ts';
+import {
+  type BusinessTableTopology,
+  type KeyAttribute,
+  type KeySchema,
+  projectionOf,
+  type TableTopology,
+} from '../topology/table-topology.ts';
 import type { Topology } from '../topology/topology.ts';
 
 /** How long production can get back a deleted body: as far as point-in-time recovery takes the table that names it. */
@@ -31,25 +39,14 @@ export class Storage extends Construct {
   constructor(scope: Construct, id: string, topology: Topology, { production, warmThroughput }: StageSettings) {
     super(scope, id);
     this.#production = production;
-    const { stateTable: state } = topology;
-    this.stateTable = this.#table('State', state, warmThroughput.stateTable, {
-      timeToLiveAttribute: state.ttlAttribute,
+    this.stateTable = this.#table('State', topology.stateTable, warmThroughput.stateTable, {
       stream: StreamViewType.KEYS_ONLY,
     });
-    for (const index of state.indexes) {
-      this.stateTable.addGlobalSecondaryIndex({
-        indexName: index.name,
-        ...keysOf(index),
-        projectionType: ProjectionType.INCLUDE,
-        nonKeyAttributes: index.projected,
-      });
-    }
+    addIndexes(this.stateTable, topology.stateTable);
     this.tables = Object.fromEntries(
       Object.entries(topology.tables).map(([name, table]) => [
         name,
-        table.existing
-          ? Table.fromTableName(this, `Table-${name}`, table.name)
-          : this.#table(`Table-${name}`, table, warmThroughput.tables[name]),
+        this.#businessTable(`Table-${name}`, table, warmThroughput.tables[name]),
       ]),
     );
     this.bodyBucket = this.#bucket(topology.prefix);
@@ -62,12 +59,29 @@ export class Storage extends Construct {
     };
   }
 
+  #businessTable(id: string, topology: BusinessTableTopology, warm: Throughput | undefined): ITable {
+    if (topology.existing) {
+      // Told of them, CDK includes the indexes in what a team grants on the table, as to a producer.
+      const globalIndexes = topology.indexes?.map(({ name }) => name);
+      return Table.fromTableAttributes(this, id, { tableName: topology.name, globalIndexes });
+    }
+    const table = this.#table(id, topology, warm);
+    // Any item may be in an index, and an index that is throttled throttles its table's writes.
+    addIndexes(table, topology, warm);
+    if (topology.disabledTtlAttribute) {
+      const resource = table.node.defaultChild as CfnTable;
+      resource.timeToLiveSpecification = { attributeName: topology.disabledTtlAttribute, enabled: false };
+    }
+    return table;
+  }
+
   #table(id: string, topology: TableTopology, warm: Throughput | undefined, more: Partial<TableProps> = {}): Table {
     const table = new Table(this, id, {
       tableName: topology.name,
       ...keysOf(topology),
       billingMode: BillingMode.PAY_PER_REQUEST,
-      warmThroughput: warm && { readUnitsPerSecond: warm.reads, writeUnitsPerSecond: warm.writes },
+      warmThroughput: warm && unitsOf(warm),
+      timeToLiveAttribute: topology.ttlAttribute,
       deletionProtection: this.#production,
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: this.#production },
       // Also when a first deploy rolls back, which could not delete a protected table anyway.
@@ -109,6 +123,23 @@ export class Storage extends Construct {
 /** Production keeps what holds data, but not from a deploy that rolled back: the name would block the next try. */
 export function removalPolicy(production: boolean): RemovalPolicy {
   return production ? RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE : RemovalPolicy.DESTROY;
+}
+
+function addIndexes(table: Table, { indexes = [] }: TableTopology, warm?: Throughput): void {
+  for (const index of indexes) {
+    const projection = projectionOf(index);
+    table.addGlobalSecondaryIndex({
+      indexName: index.name,
+      ...keysOf(index),
+      projectionType: ProjectionType[projection.ProjectionType],
+      nonKeyAttributes: projection.NonKeyAttributes,
+      warmThroughput: warm && unitsOf(warm),
+    });
+  }
+}
+
+function unitsOf({ reads, writes }: Throughput): WarmThroughput {
+  return { readUnitsPerSecond: reads, writeUnitsPerSecond: writes };
 }
 
 function keysOf({ partitionKey, sortKey }: KeySchema): { partitionKey: Attribute; sortKey?: Attribute } {

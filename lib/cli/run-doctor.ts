@@ -1,11 +1,13 @@
 import { BOUNDED_REQUESTS } from '../aws/platform.ts';
 import { secretReader } from '../aws/secret-reader.ts';
+import { NotDeployed } from '../aws/stack-outputs.ts';
 import { reportError } from '../core/error-report.ts';
 import { readBrokerConf } from '../operations/doctor/broker-conf.ts';
 import { type Check, check, type Section, type Status } from '../operations/doctor/check.ts';
 import { checkDeployment } from '../operations/doctor/deployment.ts';
 import { type Grade, gradeDurability } from '../operations/doctor/durability.ts';
 import { checkStage } from '../operations/doctor/stage.ts';
+import { checkExistingTables } from '../operations/doctor/tables.ts';
 import { chooseStage } from '../project/choose-stage.ts';
 import { loadProject } from '../project/project.ts';
 import { deployTimeOf, EARLIEST, type Reading } from '../store/start-times.ts';
@@ -69,14 +71,18 @@ async function checkChosenStage(options: StageOptions): Promise<Section[]> {
   const { settings, consumers } = await loadProject();
   const topology = deriveTopology(settings, chooseStage(settings, options.stage), consumers);
   const { region, vpc, production } = stageSettings(settings, topology.stage);
-  const readSecret = secretReader({ region, profile: options.profile, requestHandler: BOUNDED_REQUESTS });
+  const aws = { region, profile: options.profile, requestHandler: BOUNDED_REQUESTS };
+  const readSecret = secretReader(aws);
   const connecting = connect(options);
   // The deployment's own check tells why there is none.
   const deployTime = (reading: Reading): Promise<number | undefined> =>
     connecting.then(({ stores }) => deployTimeOf(stores.table, reading)).catch(() => undefined);
   const deployment = connecting.then(
     (stage) => checkDeployment(stage, false),
-    (error) => [check('unchecked', 'deployment', reportError(error).message.replaceAll('\n', ' '))],
+    async (error) => [
+      check('unchecked', 'deployment', reportError(error).message.replaceAll('\n', ' ')),
+      ...(error instanceof NotDeployed ? await checkExistingTables(topology, aws) : []),
+    ],
   );
   return checkStage({ topology, readSecret, inVpc: Boolean(vpc), production, deployTime }, deployment);
 }

@@ -15,12 +15,18 @@ import { systemClock } from '../core/clock.ts';
 import { InputError } from '../core/errors.ts';
 import { deployedReadings } from '../lambda/bridge/start/deploy-times.ts';
 import { toBusinessAttributes } from '../store/business-values.ts';
+import { whyUnfitForTable } from '../store/declared-attributes.ts';
 import type { Attributes } from '../store/marshalling.ts';
 import { EARLIEST, storeDeployTime } from '../store/start-times.ts';
 import { openStateTable } from '../store/state-table.ts';
 import { isRejection } from '../store/writer.ts';
 import type { GroupTopology, QueueTopology } from '../topology/group-topology.ts';
-import type { IndexTopology, KeySchema, TableTopology } from '../topology/table-topology.ts';
+import {
+  type BusinessTableTopology,
+  type KeySchema,
+  projectionOf,
+  type TableTopology,
+} from '../topology/table-topology.ts';
 import { timerQueue } from '../topology/timer-queue.ts';
 import type { Topology } from '../topology/topology.ts';
 
@@ -86,21 +92,28 @@ async function createQueue(sqs: SQSClient, queue: QueueTopology, more: object = 
   return QueueUrl;
 }
 
-async function createTables(client: DynamoDBClient, { stateTable, tables }: Topology, rows: Rows): Promise<void> {
+export async function createTables(
+  client: DynamoDBClient,
+  { stateTable, tables }: Topology,
+  rows: Rows,
+): Promise<void> {
   const stray = Object.keys(rows).find((name) => !Object.hasOwn(tables, name));
   if (stray) {
     const known = Object.keys(tables).join(', ') || 'none';
     throw new InputError(`There are rows for "${stray}", which is not a table. The settings have: ${known}.`);
   }
+  // Without TTL: DynamoDB may keep an expired marker for any time, and that is the harder case for the functions.
   await createTable(client, {
-    ...tableInput(stateTable, stateTable.indexes),
+    ...tableInput(stateTable),
     StreamSpecification: { StreamEnabled: true, StreamViewType: 'KEYS_ONLY' },
   });
-  const TimeToLiveSpecification = { Enabled: true, AttributeName: stateTable.ttlAttribute };
-  await client.send(new UpdateTimeToLiveCommand({ TableName: stateTable.name, TimeToLiveSpecification }));
   const limit = pLimit(16);
   for (const [name, table] of Object.entries(tables)) {
     await createTable(client, tableInput(table));
+    if (table.ttlAttribute) {
+      const TimeToLiveSpecification = { Enabled: true, AttributeName: table.ttlAttribute };
+      await client.send(new UpdateTimeToLiveCommand({ TableName: table.name, TimeToLiveSpecification }));
+    }
     await Promise.all(
       (rows[name] ?? []).map((row, at) => limit(putRow, client, table, row, `Row ${at + 1} of ${name}`)),
     );
@@ -113,13 +126,14 @@ async function createTable(client: DynamoDBClient, input: CreateTableInput): Pro
   await waitUntilTableExists({ client, minDelay: 0.05, maxDelay: 1, maxWaitTime: 60 }, { TableName: input.TableName });
 }
 
-function tableInput(table: TableTopology, indexes: IndexTopology[] = []): CreateTableInput {
+function tableInput(table: TableTopology): CreateTableInput {
+  const { indexes = [] } = table;
   const keys = [table, ...indexes].flatMap(({ partitionKey, sortKey }) => [partitionKey, sortKey ?? partitionKey]);
   const types = new Map(keys.map(({ name, type }) => [name, type === 'number' ? 'N' : 'S'] as const));
   const secondary = indexes.map((index) => ({
     IndexName: index.name,
     KeySchema: keySchema(index),
-    Projection: { ProjectionType: 'INCLUDE' as const, NonKeyAttributes: index.projected },
+    Projection: projectionOf(index),
   }));
   return {
     TableName: table.name,
@@ -135,13 +149,15 @@ function keySchema({ partitionKey, sortKey }: KeySchema): KeySchemaElement[] {
   return sortKey ? [hash, { AttributeName: sortKey.name, KeyType: 'RANGE' }] : [hash];
 }
 
-async function putRow(client: DynamoDBClient, table: TableTopology, row: object, place: string): Promise<void> {
+async function putRow(client: DynamoDBClient, table: BusinessTableTopology, row: object, place: string): Promise<void> {
   let Item: Attributes;
   try {
     Item = toBusinessAttributes(row, 'row');
   } catch (error) {
     throw new InputError(`${place} cannot be stored: ${(error as Error).message}`);
   }
+  const unfit = whyUnfitForTable(table, { Item });
+  if (unfit) throw new InputError(`${place} cannot be stored: ${unfit}`);
   const { Attributes: replaced } = await client
     .send(new PutItemCommand({ TableName: table.name, Item, ReturnValues: 'ALL_OLD' }))
     .catch((error) => {

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { functionOptionsShape } from './consumer-options.ts';
 import { monitoringSchema } from './monitoring-settings.ts';
+import { tableSchema } from './table-settings.ts';
 import { duration, options, rocketMqName } from './validation.ts';
 
 const shortName = (longest: number): z.ZodString =>
@@ -16,19 +17,6 @@ export const endpointSchema = z
 const nameServerSchema = z
   .string()
   .regex(/^[A-Za-z0-9.-]+:\d{1,5}$/, "each name server is a HOST:PORT of its own, as in ['ns1:9876', 'ns2:9876']");
-
-const keySchema = z.union([
-  z.string().min(1),
-  options({ name: z.string().min(1), type: z.enum(['string', 'number']) }),
-]);
-
-const tableSchema = options({
-  /** An attribute name, for a string key, or `{ name, type }`. */
-  partitionKey: keySchema,
-  sortKey: keySchema.optional(),
-  /** What the table holds when a local run starts. They are never deployed. */
-  rows: z.array(z.record(z.string(), z.unknown())).default([]),
-});
 
 const brokerSchema = options({
   /** The gRPC proxy's addresses, nearest first. With them, messages travel over gRPC. */

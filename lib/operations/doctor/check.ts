@@ -1,3 +1,5 @@
+import { reportError } from '../../core/error-report.ts';
+
 /** `unchecked` says that nothing is known, so it never passes for `ok`. */
 export type Status = 'ok' | 'warning' | 'problem' | 'unchecked';
 
@@ -18,6 +20,11 @@ export interface Section {
 
 export function check(status: Status, subject: string, detail: string, fix?: string): Check {
   return { status, subject, detail, fix };
+}
+
+/** For a call to AWS that failed. */
+export function unread(subject: string): (error: unknown) => Check[] {
+  return (error) => [check('unchecked', subject, `AWS did not tell: ${reportError(error).message}`)];
 }
 
 /** The bridge of a stage with a VPC may reach what this machine cannot. */

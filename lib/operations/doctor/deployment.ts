@@ -1,16 +1,16 @@
 import { CloudFormationClient, paginateListExports } from '@aws-sdk/client-cloudformation';
 import type { AwsClientConfig } from '../../aws/platform.ts';
-import { reportError } from '../../core/error-report.ts';
 import type { Stage } from '../stage.ts';
-import { type Check, check } from './check.ts';
+import { type Check, unread } from './check.ts';
 import { checkMappings } from './mappings.ts';
 import { checkSubscriptions } from './subscriptions.ts';
+import { checkTables } from './tables.ts';
 
 /** What runs, against the files. A local run follows its files by itself, so only its mappings can be wrong. */
 export async function checkDeployment(stage: Stage, local: boolean): Promise<Check[]> {
   const { topology, platform } = stage;
   const deploy = local ? 'splashdown dev' : `npx cdk deploy -c stage=${topology.stage}`;
-  const [subscriptions, mappings] = await Promise.all([
+  const [subscriptions, mappings, tables] = await Promise.all([
     local
       ? []
       : readExports(platform.aws).then(
@@ -18,12 +18,9 @@ export async function checkDeployment(stage: Stage, local: boolean): Promise<Che
           unread('subscriptions'),
         ),
     checkMappings(stage, deploy).catch(unread('mappings')),
+    local ? [] : checkTables(topology, platform.aws, deploy),
   ]);
-  return [...subscriptions, ...mappings];
-}
-
-function unread(subject: string): (error: unknown) => Check[] {
-  return (error) => [check('unchecked', subject, `AWS did not tell: ${reportError(error).message}`)];
+  return [...subscriptions, ...mappings, ...tables];
 }
 
 async function readExports(aws: AwsClientConfig): Promise<Map<string, string>> {

@@ -12,7 +12,13 @@ export interface Table {
   TableName: string;
   TableStatus: string;
   KeySchema: KeySchema;
-  GlobalSecondaryIndexes?: { KeySchema: KeySchema }[];
+  GlobalSecondaryIndexes?: {
+    IndexName: string;
+    IndexStatus: string;
+    KeySchema: KeySchema;
+    Projection: { ProjectionType: string };
+  }[];
+  LocalSecondaryIndexes?: { IndexName: string }[];
   LatestStreamArn?: string;
   StreamSpecification?: { StreamEnabled: boolean; StreamViewType: 'KEYS_ONLY' | 'NEW_IMAGE' };
   timeToLiveAttribute?: string;
