@@ -121,6 +121,18 @@ describe('a call that throws', () => {
     expect([await jobs.ticketed(), (await jobs.done()).length]).toEqual([['m2', 'm9'], 10]);
   });
 
+  test('keeps the failure of an entry that it had failed, and runs the other again', async () => {
+    const jobs = await startBatches({ retry: { max: 0 }, breaker: false }, (batch) => {
+      if (!has(batch, 'm0')) return;
+      batch.find(({ key }) => key === 'm0').fail(new Error('its own'));
+      fail('rolled back');
+    });
+    await jobs.sendMany(2);
+    await jobs.runUntilIdle();
+    expect([sizes(jobs), await jobs.done()]).toEqual([[2, 1], ['m1']]);
+    expect(await jobs.tickets()).toMatchObject([{ key: 'm0', failure: { error: { message: 'its own' } } }]);
+  });
+
   test('leaves nothing for the next call: no change to a payload, and no write that comes late', async () => {
     const seen = [];
     const jobs = await startBatches({ retry: { max: 0 }, breaker: false }, (batch) =>

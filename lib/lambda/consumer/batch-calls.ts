@@ -36,9 +36,10 @@ export async function runCalls(instance: Instance, gathered: Member[]): Promise<
       { route, isPart: true, proven },
       { route, isPart: true, proven },
     ];
-    const chosen = split === 'try-one' ? Math.floor(Math.random() * members.length) : undefined;
-    for (const [at, member] of members.entries()) {
-      const inFirst = chosen === undefined ? at < members.length / 2 : at === chosen;
+    const { open } = failure;
+    const chosen = split === 'try-one' ? Math.floor(Math.random() * open.length) : undefined;
+    for (const [at, member] of open.entries()) {
+      const inFirst = chosen === undefined ? at < open.length / 2 : at === chosen;
       member.fail(failure.error, split === 'fail' ? undefined : parts[inFirst ? 0 : 1]);
     }
   });

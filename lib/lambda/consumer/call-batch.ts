@@ -35,12 +35,12 @@ interface Thrown {
   error: unknown;
 }
 
-/** Calls `handleBatch` once. If that returns, each member's run is ended. If it throws, they are left to the caller. */
+/** Calls `handleBatch` once, and ends the members' runs. If it throws, those that it did not `fail` are left open. */
 export async function callBatch(
   { group, stores }: { group: GroupTopology; stores: Stores },
   route: Route,
   members: Member[],
-): Promise<Thrown | undefined> {
+): Promise<(Thrown & { open: Member[] }) | undefined> {
   const failed = new Map<Member, Thrown>();
   let thrown: Thrown | undefined;
   let returned = false;
@@ -76,15 +76,15 @@ export async function callBatch(
   }
   const { reads = [] } = scope;
   scope.reads = undefined;
-  if (thrown) return thrown;
+  for (const [member, { error }] of failed) member.fail(error);
+  const open = members.filter((member) => !failed.has(member));
+  if (thrown) return { ...thrown, open };
 
   returned = true;
-  for (const member of members) {
+  for (const member of open) {
     const own = member.scope.reads;
     if (own) member.scope.reads = own.length > 0 ? [...own, ...reads] : reads;
-    const failure = failed.get(member);
-    if (failure) member.fail(failure.error);
-    else member.succeed();
+    member.succeed();
   }
   return undefined;
 }
