@@ -1,6 +1,7 @@
 import { clip } from './error-report.ts';
 import { compensationEnded, conflicted, type Early, finished, type Held, opened, outlivesCommit } from './held.ts';
 import type { Failure } from './queue-message.ts';
+import { COMPENSATION_UNFINISHED } from './steps.ts';
 
 const ALREADY_HANDLED = 'its key had been handled already';
 
@@ -32,7 +33,19 @@ export function afterGivingUp(
   if (current.status !== ran.status || current.replay?.id !== ran.replay?.id) return undefined;
   if (failure.reason === 'conflict') return conflicted(current, failure, now);
   if (failure.ticket) return finished(current, `a copy of ticket ${failure.ticket}`, now);
-  return opened({ ...current, inLine: ran.inLine && blocksLine }, failure, now, early);
+  const held = { ...current, inLine: ran.inLine && blocksLine };
+  return opened(
+    failure.error.name === COMPENSATION_UNFINISHED ? resumed(held, failure, now) : held,
+    failure,
+    now,
+    early,
+  );
+}
+
+/** A replay cannot run before the compensation has finished, so it gives one that was given up new retries. */
+function resumed(held: Held, { compensable }: Failure, now: number): Held {
+  const due = compensable && held.compensation?.status === 'failed';
+  return due ? { ...held, compensation: { status: 'pending', at: now } } : held;
 }
 
 /** `end`: the compensation ran, or was given up with this failure, or found the key handled. */
@@ -41,7 +54,10 @@ export function afterCompensation(
   end: 'compensated' | 'needless' | Failure,
   at: number,
 ): Held | undefined {
-  if (end === 'compensated') return compensationEnded(current, { status: 'done', at });
+  if (end === 'compensated') {
+    const failure = current.failure && { ...current.failure, steps: undefined };
+    return compensationEnded({ ...current, failure }, { status: 'done', at });
+  }
   if (end === 'needless') return finished(current, ALREADY_HANDLED, at);
   if (end.reason !== 'conflict') return compensationEnded(current, { status: 'failed', at, error: end.error });
   return outlivesCommit(current.failure) ? undefined : conflicted(current, end, at);

@@ -11,8 +11,9 @@ import {
 } from './attempts.ts';
 import { MINUTE_MS, SECOND_MS } from './duration.ts';
 import type { ErrorReport } from './error-report.ts';
-import type { Job } from './job.ts';
+import type { Job, KeyedJob } from './job.ts';
 import { isExpired, type LastFailure, type Marker, untilOf } from './marker.ts';
+import { standingSteps } from './steps.ts';
 
 export type BeforeAttempt =
   /** `company`: it may have crashed the function, so at most this many messages may run at once. */
@@ -33,7 +34,13 @@ export type BeforeAttempt =
   | ({ action: 'give-up'; budget: Budget } & LastFailure)
   /** This message, or with `copy` one just like it, was given up before. */
   | { action: 'given-up'; marker: Marker; copy: boolean }
-  | { action: 'refuse-compensated'; marker: Marker };
+  | { action: 'refuse-compensated'; marker: Marker }
+  /** Its compensation may have undone some steps, so neither their results nor new calls would be right. */
+  | { action: 'refuse-half-compensated'; marker: Marker }
+  /** The key's steps ran with another payload, and their results may not fit this one. */
+  | { action: 'refuse-other-payload'; marker: Marker };
+
+type JudgedJob = Job & Pick<KeyedJob, 'payloadDigest'>;
 
 /** How long a compensation yields to a newer message that is overdue for its retry. */
 const YIELD_MS = 15 * MINUTE_MS;
@@ -42,7 +49,12 @@ const FEW_SUSPECTS = 10;
 const SHARED_CRASH = { name: 'Crash', message: 'The function ended while several messages were running.' };
 
 /** What a job may do, given the key's marker. */
-export function beforeAttempt(marker: Marker | undefined, job: Job, now: number, view: BreakerView): BeforeAttempt {
+export function beforeAttempt(
+  marker: Marker | undefined,
+  job: JudgedJob,
+  now: number,
+  view: BreakerView,
+): BeforeAttempt {
   if (!marker || isExpired(marker, job.envelope.bridgedAt)) return { action: 'run', budget: NO_ATTEMPTS };
   if (marker.state === 'done') return { action: 'finished', marker };
   const stopped = job.purpose === 'handle' ? stopHandling(marker, job) : stopCompensating(marker, now);
@@ -88,7 +100,8 @@ function afterCrash(marker: Marker, { delays, replay }: Job, { outages, crashGap
   };
 }
 
-function stopHandling(marker: Marker, { envelope, replay, waited }: Job): BeforeAttempt | undefined {
+function stopHandling(marker: Marker, job: JudgedJob): BeforeAttempt | undefined {
+  const { envelope, replay, waited } = job;
   const { compensation } = marker;
   // An overdue message is still waiting for its entity, and runs again when it is woken.
   const overdue = marker.death?.reason === 'overdue' && marker.tickets?.includes(envelope.id) && (waited || replay);
@@ -101,7 +114,17 @@ function stopHandling(marker: Marker, { envelope, replay, waited }: Job): Before
     const copy = envelope.bodyDigest === marker.message.bodyDigest && envelope.bridgedAt <= death.at;
     if (copy) return { action: 'given-up', marker, copy };
   }
-  return compensation && !replay?.confirmed ? { action: 'refuse-compensated', marker } : undefined;
+  if (compensation && !replay?.confirmed) return { action: 'refuse-compensated', marker };
+  return marker.steps && stopOverSteps(marker, job);
+}
+
+function stopOverSteps(marker: Marker, { envelope, payloadDigest, replay }: JudgedJob): BeforeAttempt | undefined {
+  if (standingSteps(marker.steps).length === 0) return undefined;
+  if (marker.compensation === 'begun') return { action: 'refuse-half-compensated', marker };
+  const { message } = marker;
+  const compared = payloadDigest !== undefined && message.payloadDigest !== undefined;
+  const differs = compared && payloadDigest !== message.payloadDigest && envelope.bodyDigest !== message.bodyDigest;
+  return differs && !replay?.confirmed ? { action: 'refuse-other-payload', marker } : undefined;
 }
 
 function stopCompensating(marker: Marker, now: number): BeforeAttempt | undefined {

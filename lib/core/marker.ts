@@ -7,6 +7,7 @@ import { expiryAfter, type Item, type ItemKey, stamp } from './item.ts';
 import type { KeyedJob, Purpose } from './job.ts';
 import { type Failure, type Receive, receiveOf } from './queue-message.ts';
 import { SQS_RETENTION_MS } from './sqs-retention.ts';
+import type { StoredStep } from './steps.ts';
 
 /**
  * All that is known of one business key.
@@ -30,7 +31,7 @@ export interface Marker extends Item, Budget {
   at: number;
   /** When the lease ends, or the next attempt is due. */
   until?: number;
-  /** With `movesMade`, this stands for `until`, which then only keeps the first release away. */
+  /** With `movesMade` or `steps`, this stands for `until`, which then only keeps the first release away. */
   readyAt?: number;
   /** On a claim whose message runs alone: the error to record if its lease runs out. */
   blame?: string;
@@ -58,6 +59,8 @@ export interface Marker extends Item, Budget {
   moved?: string[];
   /** The moves that were made although others of their message could not be. */
   movesMade?: string[];
+  /** In the order in which they began. A marker that has any does not expire until its key is handled. */
+  steps?: StoredStep[];
   /** The delivery that committed, if invocation middleware had yet to run after it. */
   delivery?: Receive;
   /** Epoch seconds. A message that arrives later finds the key new. Without it, `expiresAt` says so. */
@@ -137,10 +140,25 @@ export function nextMarker(
 ): Marker {
   const next = changed(found, job, budget, change, now);
   if (job.reading) return { ...next, ...markerExpiry(now, job.retention) };
-  if (!next.movesMade) return next;
-  // The first release would find a move that was made, and skip the others. It waits for `until`.
-  const readyAt = next.until ?? now;
-  return { ...next, readyAt, until: Math.max(readyAt, now + DEPLOY_MS) };
+  return next.movesMade || (next.steps && next.state !== 'done') ? keptFromFirstRelease(next, now) : next;
+}
+
+/** The first release would drop the steps, or find a move that was made and skip the others. It waits for `until`. */
+function keptFromFirstRelease(marker: Marker, now: number): Marker {
+  const readyAt = untilOf(marker) ?? now;
+  return { ...marker, readyAt, until: Math.max(readyAt, now + DEPLOY_MS) };
+}
+
+/** Changes the steps of a claim, and leaves its lease as it is. */
+export function withSteps(claim: Marker, steps: StoredStep[] | undefined, now: number): Marker {
+  return keptFromFirstRelease(stamp<Marker>({ ...claim, steps, countsUntil: undefined, expiresAt: undefined }), now);
+}
+
+/** What an instance may keep of a marker between invocations. Results would fill its memory. */
+export function toRemember(marker: Marker): Marker | undefined {
+  if (marker.state === 'done') return marker.steps ? { ...marker, steps: undefined } : marker;
+  // The next claim is made from a waiting marker, so it is kept whole or not at all.
+  return marker.state === 'waiting' && !marker.steps ? marker : undefined;
 }
 
 /** Lists a parked message on a marker that is not done, and changes nothing else. Undefined if its list is full. */
@@ -171,13 +189,14 @@ function changed(found: Marker | undefined, job: KeyedJob, budget: Budget, chang
     tickets: previous?.tickets,
     parked: previous?.parked,
     movesMade: previous?.movesMade,
+    steps: previous?.steps,
     compensated: previous?.compensated,
     compensation: previous?.compensation ?? (compensating ? ('begun' as const) : undefined),
   };
   const expiry = markerExpiry(now, job.retention);
   const copies = kept.parked?.filter((other) => other !== id) ?? [];
-  // A marker with a held message does not expire until its key is handled.
-  const pending = kept.tickets || kept.parked ? kept : { ...kept, ...expiry };
+  // A marker with a held message or a step does not expire until its key is handled.
+  const pending = kept.tickets || kept.parked || kept.steps ? kept : { ...kept, ...expiry };
   switch (change.state) {
     case 'claimed': {
       const { ifLeaseEnds, ...claim } = change;
@@ -198,6 +217,7 @@ function changed(found: Marker | undefined, job: KeyedJob, budget: Budget, chang
           state: 'dead',
           compensation: 'done',
           compensated: kept.message,
+          steps: kept.steps?.map((step) => ({ ...step, cleared: true })),
           moved: change.moved,
         });
       return stamp<Marker>({

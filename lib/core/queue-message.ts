@@ -39,6 +39,8 @@ const failureSchema = z.object({
   payloadDigest: z.optional(z.string()),
   /** Whether `compensate` is to run. */
   compensable: z.optional(z.boolean()),
+  /** The names of the handler's steps that have begun, until a compensation has made up for them. */
+  steps: z.optional(z.array(z.string())),
 });
 
 const queueMessageSchema = z.discriminatedUnion('kind', [

@@ -2,6 +2,7 @@ import type { DynamoDBDocumentClient } from '@aws-sdk/lib-dynamodb';
 import type { Context as LambdaContext } from 'aws-lambda';
 import type { Log } from '../../aws/log.ts';
 import type { ErrorReport } from '../../core/error-report.ts';
+import type { StepResult } from '../../core/step-result.ts';
 import type { Tx } from './tx.ts';
 
 /** The RocketMQ message. */
@@ -24,6 +25,25 @@ export interface Message {
   body: Uint8Array;
 }
 
+/** What a step's action is given. */
+export interface StepCall {
+  /** The step key: 32 hex digits, the same for each call of this step. Pass it on, since a call can be repeated. */
+  idempotencyKey: string;
+  /** The context's `signal`. */
+  signal: AbortSignal;
+}
+
+export type Step = <Result>(name: string, action: (call: StepCall) => Result) => Promise<StepResult<Awaited<Result>>>;
+
+/** `unknown`: it began, and threw or never returned. The other system may have acted all the same. */
+export type StepState<Result = unknown> =
+  { state: 'done'; result: StepResult<Result> } | { state: 'unknown'; idempotencyKey: string };
+
+/** The handler's steps by name, as in `Steps<{ charge: Charge }>`. One that never began is undefined. */
+export type Steps<Results = Record<string, unknown>> = {
+  readonly [Name in keyof Results]?: StepState<Results[Name]>;
+};
+
 export interface Context<Table extends string = string, Secret extends string = string, Topic extends string = string> {
   /** Collects writes. They are committed with the marker when the handler returns, exactly once per key. */
   tx: Tx<Topic>;
@@ -36,6 +56,11 @@ export interface Context<Table extends string = string, Secret extends string = 
   key: string;
   /** The key scoped by group, topic and tag, as 32 hex digits. Pass it to other systems, which may see it twice. */
   idempotencyKey: string;
+  /**
+   * Calls another system, and stores the result as JSON. Once it has returned, it does not run again for this key:
+   * later attempts and replays get the stored result. A crash before that is stored repeats the call.
+   */
+  step: Step;
   /** From 1. */
   attempt: number;
   message: Message;
@@ -58,4 +83,6 @@ export interface CompensationContext<
 > extends Context<Table, Secret, Topic> {
   /** Why the message was given up. */
   error: ErrorReport;
+  /** What became of the steps of `handle`. */
+  steps: Steps;
 }

@@ -34,6 +34,8 @@ export interface Run {
   at: number;
   milliseconds: number;
   error?: ErrorReport;
+  /** `reused`: it got the result of an earlier run. Results are left out, since runs are logged. */
+  steps?: { name: string; outcome: 'done' | 'reused' | 'unknown' }[];
 }
 
 /** The source of logs, metrics, the breaker's tally and a local run's report. */

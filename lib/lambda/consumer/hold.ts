@@ -8,8 +8,9 @@ import type { Early } from '../../core/held.ts';
 import type { KeyedJob } from '../../core/job.ts';
 import { type Change, type Marker, nextMarker } from '../../core/marker.ts';
 import type { Failure } from '../../core/queue-message.ts';
+import { COMPENSATION_UNFINISHED, namesOf, standingSteps } from '../../core/steps.ts';
 import { toItem } from '../../store/state-table.ts';
-import { isRejection, RACED, type UnmetConditions, untilWritten } from '../../store/writer.ts';
+import { isRejection, RACED, type UnmetConditions, untilWritten, type Write } from '../../store/writer.ts';
 import type { Route } from './definition.ts';
 import type { Outcome, Run } from './events.ts';
 import type { PastRun } from './incomplete-tickets.ts';
@@ -34,6 +35,8 @@ export interface Hold {
   budget: Budget;
   /** The entities that were moved ahead of the commit. */
   moved: string[];
+  /** The tokens of its own writes that got no answer, one of which the marker may have. */
+  unanswered?: string[];
 }
 
 /** The message may have crashed the function, so it must wait until it can run in less company. */
@@ -65,8 +68,8 @@ export interface Again {
 export class StoreFailure extends OwnTrouble {
   override name = 'StoreFailure';
 
-  constructor(cause: unknown) {
-    super(`The commit could not be stored: ${(cause as Error).message}`, { cause });
+  constructor(cause: unknown, what = 'The commit') {
+    super(`${what} could not be stored: ${(cause as Error).message}`, { cause });
   }
 }
 
@@ -92,24 +95,41 @@ export interface Written {
 
 /** Changes the marker, with the handler's writes if any. `spoiled` stops those if they have not been sent. */
 export async function writeMarker(
-  { invocation: { stores, commit, commits }, job, past }: Work,
+  work: Work,
   hold: Hold,
   change: Change,
   collected: Collected[] = [],
   spoiled?: AbortSignal,
 ): Promise<Written> {
+  const { invocation, job, past } = work;
+  const { stores, commit, commits } = invocation;
   const next = nextMarker(hold.marker, job, hold.budget, change, stores.clock.now());
-  const write = stores.table.swap(hold.marker, next);
   if (change.state === 'committed') {
     past.commitTokens.push(next.token);
     commits.add(past);
   }
-  const unmet = await commit(write, collected, spoiled).catch((error) => {
-    if (collected.length > 0 && error === spoiled?.reason) throw error;
-    throw collected.length > 0 && isRejection(error) ? rejected(error, collected) : new StoreFailure(error);
-  });
-  if (unmet.has(write)) return { status: 'overtaken', hold: { ...hold, marker: toItem<Marker>(unmet.get(write)) } };
-  return unmet.size > 0 ? { status: unmet, hold } : { status: 'written', hold: { ...hold, marker: next } };
+  return swapMarker(work, hold, next, (write) =>
+    commit(write, collected, spoiled).catch((error) => {
+      if (collected.length > 0 && error === spoiled?.reason) throw error;
+      throw collected.length > 0 && isRejection(error) ? rejected(error, collected) : new StoreFailure(error);
+    }),
+  );
+}
+
+/** Replaces the hold's marker, unless another writer has changed it. */
+export async function swapMarker(
+  work: Work,
+  hold: Hold,
+  next: Marker,
+  send: (write: Write) => Promise<UnmetConditions>,
+): Promise<Written> {
+  const write = work.invocation.stores.table.swap(hold.marker, next);
+  const unmet = await send(write);
+  if (!unmet.has(write))
+    return unmet.size > 0 ? { status: unmet, hold } : { status: 'written', hold: { ...hold, marker: next } };
+  const inTheWay = { ...hold, marker: toItem<Marker>(unmet.get(write)) };
+  const ours = inTheWay.marker && hold.unanswered?.includes(inTheWay.marker.token);
+  return ours ? swapMarker(work, inTheWay, next, send) : { status: 'overtaken', hold: inTheWay };
 }
 
 /** DynamoDB will not take the handler's writes. If the request itself is invalid, it never will. */
@@ -154,9 +174,40 @@ export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { budget:
   if (decision.action === 'finished') return ofCopy(work, marker);
   if (decision.action === 'given-up' && marker.death)
     return deadLetter(work, marker, { ...marker.death, ticket: decision.copy ? marker.message.id : undefined });
+  if (decision.action === 'refuse-other-payload') return ofOtherPayload(work, marker);
+  if (decision.action === 'refuse-half-compensated') return ofHalfCompensated(work, marker);
   const message = 'This key was given up and compensated. Replay it with confirmation to handle it all the same.';
   const at = work.invocation.stores.clock.now();
   return deadLetter(work, marker, { reason: 'compensated', error: { name: 'Compensated', message }, at });
+}
+
+function ofOtherPayload(work: Work, marker: Marker): Outcome {
+  const message = [
+    `The steps ${namesOf(standingSteps(marker.steps))} of this key ran with another payload, so this one was not handled.`,
+    `The other was message ${marker.message.messageId}.`,
+    'Replay it with confirmation to go on from their results, or discard it.',
+  ].join(' ');
+  const error = { name: 'StepsOfOtherPayload', message };
+  const { failure } = deadLetter(work, marker, { reason: 'permanent', error, at: work.invocation.stores.clock.now() });
+  // The steps are the other message's, which may yet succeed.
+  return { outcome: 'dead-letter', failure: { ...failure, attempts: [], compensable: false } };
+}
+
+function ofHalfCompensated(work: Work, marker: Marker): Outcome {
+  const compensable = work.job.envelope.bodyDigest === marker.message.bodyDigest;
+  const message = [
+    `The compensation of this key has not finished, so nobody knows whether the steps ${namesOf(standingSteps(marker.steps))} still hold.`,
+    compensable
+      ? 'It runs again now. Replay the ticket once it is done.'
+      : `To finish it, replay the ticket of message ${marker.message.messageId} with the body that failed.`,
+  ].join(' ');
+  const error = { name: COMPENSATION_UNFINISHED, message };
+  const { failure } = deadLetter(work, marker, {
+    reason: 'compensated',
+    error,
+    at: work.invocation.stores.clock.now(),
+  });
+  return { outcome: 'dead-letter', failure: { ...failure, compensable } };
 }
 
 function ofCopy({ job: { envelope, payloadDigest }, invocation }: Work, marker: Marker): Outcome {
@@ -174,7 +225,12 @@ export function deadLetter(
   { reason, error, at, ticket }: Pick<Failure, 'reason' | 'error' | 'at' | 'ticket'>,
 ): Extract<Outcome, { outcome: 'dead-letter' }> {
   // A compensation makes up for the whole message, which would be too much if a part of it has happened.
-  const compensable = Boolean(route?.compensate) && !marker?.death?.blameless && !marker?.movesMade;
+  const due = Boolean(route?.compensate) && !marker?.death?.blameless && !marker?.movesMade;
+  const names = standingSteps(marker?.steps).map(({ name }) => name);
+  const steps = names.length > 0 ? names : undefined;
+  // A key is compensated once, and a new ticket must not say that this covered the steps of a later replay.
+  const compensable = due && !(steps && marker?.compensation === 'done');
   const keyed = route && { key: marker?.key, marker: job.markerKey, payloadDigest: job.payloadDigest, compensable };
-  return { outcome: 'dead-letter', failure: { reason, error, at, ticket, attempts: marker?.attempts ?? [], ...keyed } };
+  const attempts = marker?.attempts ?? [];
+  return { outcome: 'dead-letter', failure: { reason, error, at, ticket, attempts, steps, ...keyed } };
 }

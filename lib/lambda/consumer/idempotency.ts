@@ -17,17 +17,21 @@ import {
   writeMarker,
 } from './hold.ts';
 import { recordFailure } from './record-failure.ts';
-import type { Call, Effects } from './run-handler.ts';
+import { type Call, type Effects, Overrun } from './run-handler.ts';
+import { type ClaimSteps, openSteps } from './steps.ts';
 import type { Collected } from './tx.ts';
 import { entityOf, meaningOf, moveId } from './unmet-conditions.ts';
 
+type Running = Pick<Started, 'run'> & { steps: ClaimSteps };
+
 /** Runs the handler only while its key is free, and commits its effects at most once. The response is how that ended. */
-export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context, { running?: Started }> = {
+export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context, { running?: Running }> = {
   async before(request) {
     const claimed = await claim(request.event);
     if ('result' in claimed) return claimed;
-    request.internal.running = claimed;
-    request.event = { ...request.event, attempt: claimed.run.attempt };
+    const steps = openSteps(request.event, claimed.hold);
+    request.internal.running = { run: claimed.run, steps };
+    request.event = { ...request.event, attempt: claimed.run.attempt, steps };
     return undefined;
   },
 
@@ -37,7 +41,8 @@ export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context,
     if (!running || !effects || 'result' in effects) return;
     // From here on, an error is not the handler's.
     internal.running = undefined;
-    request.response = await commit(work, running.hold, endedAt(running.run, effects.endedAt), effects);
+    const { hold, run, failure } = await afterSteps(work, running, effects.endedAt);
+    request.response = await (failure ? recordFailure(work, hold, run, failure) : commit(work, hold, run, effects));
   },
 
   async onError(request) {
@@ -46,12 +51,26 @@ export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context,
       error,
       internal: { running },
     } = request;
-    const now = work.invocation.stores.clock.now();
-    if (running) request.response = await recordFailure(work, running.hold, endedAt(running.run, now), error);
+    if (!running) return;
+    const { hold, run, failure } = await afterSteps(work, running, work.invocation.stores.clock.now());
+    // A handler that is still running keeps its key, whatever its steps say.
+    request.response = await recordFailure(work, hold, run, error instanceof Overrun ? error : (failure ?? error));
   },
 };
 
-const endedAt = (run: Run, time: number): Run => ({ ...run, milliseconds: time - run.at });
+/** The run as its steps leave it. Their failure counts in the place of whatever the handler made of it. */
+async function afterSteps(
+  { invocation }: Work,
+  running: Running,
+  endedAt: number,
+): Promise<Started & { failure?: Error }> {
+  const { hold, failure, overrun, told } = await running.steps.close();
+  const run = { ...running.run, milliseconds: endedAt - running.run.at, steps: told };
+  if (!overrun) return { hold, run, failure };
+  invocation.overrun = true;
+  const text = `A step ignored its signal, and was still running at the timeout of ${invocation.group.function.timeout} s.`;
+  return { hold, run, failure: new Overrun(text) };
+}
 
 /** Writes the marker and the handler's writes in one transaction, if the key is still ours. */
 async function commit(work: Work, first: Hold, run: Run, effects: Effects): Promise<Ended> {

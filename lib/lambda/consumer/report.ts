@@ -100,6 +100,7 @@ function logEvent(log: Log, event: ConsumerEvent): void {
     outcome,
     until: 'until' in event ? new Date(event.until).toISOString() : undefined,
     error: run?.error,
+    steps: run?.steps,
     ...more,
   });
 }
@@ -123,9 +124,14 @@ function describe(event: ConsumerEvent): [level: Exclude<keyof Log, 'with'>, mes
     case 'parked':
       return ['info', 'Parked', { why: event.why }];
     case 'dead-letter': {
-      const { reason, error } = event.failure;
+      const { reason, error, steps, compensable } = event.failure;
       if (reason === 'incomplete') return ['error', 'Failed after its commit', { reason, error }];
-      return ['error', event.compensation ? 'Compensation given up' : 'Given up', { reason, error }];
+      const uncompensatedSteps = compensable && !event.compensation ? undefined : steps;
+      return [
+        'error',
+        event.compensation ? 'Compensation given up' : 'Given up',
+        { reason, error, uncompensatedSteps },
+      ];
     }
   }
 }

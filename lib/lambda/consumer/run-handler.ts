@@ -9,7 +9,8 @@ import { StoreFailure, type Work } from './hold.ts';
 import type { ItemRead } from './item-reads.ts';
 import { messageFields } from './report.ts';
 import { joinRun, type RunScope, runInScope } from './run-scope.ts';
-import { type Collected, openTx, type Tx, type TxListeners } from './tx.ts';
+import type { ClaimSteps } from './steps.ts';
+import { type Collected, openTx, type TxListeners } from './tx.ts';
 import { throughMiddleware } from './user-middleware.ts';
 
 /** The handler did not settle after its signal fired. */
@@ -22,6 +23,8 @@ export interface Call extends Work {
   message: Message;
   /** Known once the key is claimed. */
   attempt?: number;
+  /** Likewise. They belong to the claim, and so to all the runs under it. */
+  steps?: ClaimSteps;
   /** Takes what is to be done once the run has ended. */
   afterRun: RunLink['afterRun'];
   /** Stands in for the route's `handle`, to take the message to a call of `handleBatch`. */
@@ -46,7 +49,8 @@ export async function runHandler(work: Call, lambdaContext: LambdaContext): Prom
   const spoiled = new AbortController();
   const { scope, ...listeners } = watchStrays(work, spoiled, log);
   const { tx, close, outboxWrites } = openTx(group, job.envelope, stores, listeners);
-  const context = contextOf(work, tx, log, { join: joinRun, onLateWrite: listeners.onLateWrite, afterRun });
+  const step = stepsOf(work).forRun(() => scope.reads === undefined);
+  const context = contextOf(work, { tx, step, log }, { join: joinRun, onLateWrite: listeners.onLateWrite, afterRun });
   const running = runInScope(scope, () => callInMiddleware(work, context, lambdaContext));
   let effects: Effects;
   try {
@@ -64,6 +68,11 @@ export async function runHandler(work: Call, lambdaContext: LambdaContext): Prom
     throw new StoreFailure(error);
   });
   return { ...effects, collected: [...effects.collected, ...outbox] };
+}
+
+function stepsOf({ steps }: Call): ClaimSteps {
+  if (!steps) throw new Error('A handler runs only inside the idempotency middleware.');
+  return steps;
 }
 
 /** What becomes of the failures that nobody awaits. It can outlive the run, and so holds as little as it can. */
@@ -99,25 +108,28 @@ function callInMiddleware(work: Call, context: Omit<Context, 'lambda'>, lambdaCo
 }
 
 async function call(
-  { route, job, invocation, handle }: Call,
+  work: Call,
   payload: unknown,
   context: Omit<Context, 'lambda'>,
   lambda: LambdaContext,
 ): Promise<void> {
+  const { route, job, invocation, handle } = work;
   const { topic, tag } = job.envelope;
   if (!route) throw new Error(`${invocation.group.file} has no route for the tag "${tag}" of ${topic}.`);
   // Not enumerable, since it can hold secrets and a handler may log its context.
   const withLambda = (fields: object): object => Object.defineProperty(fields, 'lambda', { value: lambda });
   if (job.purpose === 'handle') await (handle ?? route.handle)?.call(route, payload, withLambda(context) as Context);
   else if (route.compensate)
-    await route.compensate(payload, withLambda({ ...context, error: job.cause }) as CompensationContext);
+    await route.compensate(
+      payload,
+      withLambda({ ...context, ...stepsOf(work).forCompensation() }) as CompensationContext,
+    );
   else throw new Error(`${invocation.group.file} no longer has a compensate for the tag "${tag}".`);
 }
 
 function contextOf(
   { invocation, job, attempt = 1, message }: Call,
-  tx: Tx,
-  log: Log,
+  { tx, step, log }: Pick<Context, 'tx' | 'step' | 'log'>,
   link: RunLink,
 ): Omit<Context, 'lambda'> & { [RUN_LINK]: RunLink } {
   const { group, stores, platform } = invocation;
@@ -132,6 +144,7 @@ function contextOf(
     group: group.group,
     key,
     idempotencyKey: digest(group.group, envelope.topic, envelope.tag, key, ...scope),
+    step,
     attempt,
     message,
     now: () => stores.clock.now(),
