@@ -22,11 +22,8 @@ const indexSchema = options({
   /** What the index holds of each item: all of it, only the keys, or the keys and the attributes that are listed. */
   projection: z
     .union(
-      [
-        z.enum(['all', 'keys']),
-        z.array(attributeName).max(MAX_PROJECTED.index, `an index lists at most ${MAX_PROJECTED.index} attributes`),
-      ],
-      "a projection is 'all', 'keys' or a list of attribute names",
+      [z.enum(['all', 'keys']), z.array(attributeName).max(MAX_PROJECTED.index)],
+      `a projection is 'all', 'keys' or a list of up to ${MAX_PROJECTED.index} attribute names`,
     )
     .default('all'),
 });

@@ -1,6 +1,6 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { runCommand } from '../support/cli.ts';
 import settings from '../support/project/splashdown.config.ts';
 import { copyProject } from '../support/test-project.ts';
@@ -25,12 +25,22 @@ const stages = {
     groups: { points: { vpc: true, batchSize: 100, batchWindow: '1s', secrets: { api: 'shop/api' } } },
     bridge: { shards: 2, copies: 3 },
     tags: { team: 'payments' },
-    warmThroughput: { stateTable: { writes: 60_000 } },
+    warmThroughput: { stateTable: { writes: 60_000 }, tables: { accounts: { writes: 9_000 } } },
     transactionalTopics: ['PAYMENTS'],
     monitoring: { channels: { oncall: { type: 'dingtalk', urlSecret: 'shop/robot', signingSecret: 'shop/sign' } } },
   },
 };
-const project = await copyProject({ ...settings, stages });
+const indexes = {
+  byShop: { partitionKey: 'shop', sortKey: { name: 'at', type: 'number' } },
+  byCoupon: { partitionKey: 'coupon', projection: 'keys' },
+  byCity: { partitionKey: 'city', projection: ['total'] },
+};
+const tables = {
+  accounts: { ...settings.tables.accounts, indexes, ttlAttribute: 'expiresAt' },
+  orders: { ...settings.tables.orders, ttlAttribute: 'expiresAt', ttlEnabled: false },
+  stock: { ...settings.tables.stock, indexes },
+};
+const project = await copyProject({ ...settings, tables, stages });
 afterAll(project.remove);
 
 const appWithNag = (more = '') => `
@@ -70,6 +80,18 @@ test("the stack's exceptions do not excuse a team's own wildcard", async () => {
   const { code, stderr } = await project.cdk(['synth', '--quiet']);
   expect(stderr).toContain('AwsSolutions-IAM5');
   expect(code).not.toBe(0);
+});
+
+test('synth warns of a change that one deploy cannot make', async () => {
+  const changed = await copyProject({ ...settings, tables });
+  onTestFinished(changed.remove);
+  const accounts = { partitionKey: { name: 'userId', type: 'string' } };
+  await changed.write('splashdown.tables.json', JSON.stringify({ 'shop-dev': { accounts } }));
+  const { code, stdout, stderr } = await changed.cdk(['synth', '--quiet']);
+  expect(stdout + stderr).toMatch(
+    /warning.*tables.accounts in one deploy.*add byCity, then add byCoupon, then add byShop/is,
+  );
+  expect(code).toBe(0);
 });
 
 test('synth shows a mistake without a stack trace', async () => {

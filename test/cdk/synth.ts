@@ -21,14 +21,16 @@ export type GroupInput = Omit<ConsumerOptions, 'topic'>;
 
 export const VPC = { id: 'vpc-0a1b2c3d', subnets: ['subnet-0a1b2c3d'], securityGroups: ['sg-0a1b2c3d'] };
 
+const TABLES: SettingsInput['tables'] = {
+  accounts: { partitionKey: 'userId' },
+  stock: { partitionKey: 'sku', sortKey: { name: 'lot', type: 'number' } },
+};
+
 /** The stage `shop-live`, without the time that bundling takes. */
-export function builtStage(groups: GroupInput[], stage: StageInput = {}): BuiltStage {
+export function builtStage(groups: GroupInput[], stage: StageInput = {}, tables = TABLES): BuiltStage {
   const settings = settingsSchema.parse({
     name: 'shop',
-    tables: {
-      accounts: { partitionKey: 'userId' },
-      stock: { partitionKey: 'sku', sortKey: { name: 'lot', type: 'number' } },
-    },
+    tables,
     stages: { live: { brokers: { main: { endpoints: ['127.0.0.1:8081'] } }, ...stage } },
   });
   const files = groups.map((options, at) => ({

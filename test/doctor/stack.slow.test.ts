@@ -34,8 +34,10 @@ test('from outside the VPC, before a deploy and after one whose tag has changed 
   const vpc = { id: 'vpc-01234567', subnets: ['subnet-01234567'], securityGroups: ['sg-01234567'] };
   const dev = { brokers: { main: { endpoints: [silent] } }, vpc };
   const { topology, stage, embedded } = await startHarness([points()], { stage: dev });
+  const tables = { orders: { partitionKey: 'orderId', indexes: { byUser: { partitionKey: 'userId' } } } };
+  const existingTables = { orders: topology.tables.orders.name };
   const cwd = await temporaryFolder({
-    'splashdown.config.ts': `export default ${JSON.stringify({ name: 'test', stages: { dev } })};`,
+    'splashdown.config.ts': `export default ${JSON.stringify({ name: 'test', tables, stages: { dev: { ...dev, existingTables } } })};`,
     'functions/consumers/points.ts': consumerSource({
       group: 'points',
       options: "topic: 'ORDERS', uses: {}",
@@ -60,9 +62,9 @@ test('from outside the VPC, before a deploy and after one whose tag has changed 
   const outOfReach = [`unchecked endpoint ${silent}`, 'unchecked topics and groups'];
 
   expect(await doctor()).toEqual({
-    code: 0,
+    code: 1,
     stdout: expect.stringContaining('test-dev is not deployed'),
-    found: [...outOfReach, 'unchecked deployment'],
+    found: [...outOfReach, 'unchecked deployment', 'problem table orders'],
   });
 
   for (const name of ['stateTable', 'bodyBucket', 'queueUrlPrefix'] as const) {
@@ -72,6 +74,6 @@ test('from outside the VPC, before a deploy and after one whose tag has changed 
   expect(await doctor()).toEqual({
     code: 1,
     stdout: expect.stringContaining('mapping points'),
-    found: [...outOfReach, 'problem subscription: npx cdk deploy -c stage=dev'],
+    found: [...outOfReach, 'problem subscription: npx cdk deploy -c stage=dev', 'problem table orders'],
   });
 });

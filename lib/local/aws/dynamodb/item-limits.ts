@@ -1,5 +1,5 @@
 import { pastDynamoDbLimit } from '../../../core/exact-number.ts';
-import { type Item, refuse, rules, type Table, validationError } from './dynalite.ts';
+import { type Item, rules, type Table, validationError } from './dynalite.ts';
 
 const MAX_ITEM_BYTES = 400 * 1_024;
 const MAX_KEY_BYTES: Record<string, number> = { HASH: 2_048, RANGE: 1_024 };
@@ -20,8 +20,6 @@ export function checkItem(table: Table, item: Item, json: string): void {
   for (const [, number = ''] of json.matchAll(LONG_NUMBERS)) {
     if (pastDynamoDbLimit(number)) throw validationError('A number has over 38 significant digits, or is out of range');
   }
-  // dynalite checks the values that an update gives, and not what it copies from another attribute.
-  if (table.GlobalSecondaryIndexes) refuse(rules.validateItem(item, table));
   for (const { KeySchema } of [table, ...(table.GlobalSecondaryIndexes ?? [])]) {
     for (const { AttributeName, KeyType } of KeySchema) {
       const text = item[AttributeName]?.S;
