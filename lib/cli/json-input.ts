@@ -1,6 +1,9 @@
 import { InputError } from '../core/errors.ts';
 import { withBareKeys, withQuotes } from '../core/json-numbers.ts';
+import { messagesIn } from '../local/captured-event.ts';
+import type { GivenMessage } from '../local/input-message.ts';
 import { inputName, readText } from '../project/read-lines.ts';
+import { note, safe } from './terminal.ts';
 
 /** One JSON value of the input, still as text, so that no number is rounded. */
 export interface JsonValue {
@@ -15,6 +18,8 @@ const MAX_VALUES = 100_000;
 const STRING = /"[^"\\]*(?:\\.[^"\\]*)*"?/.source;
 const STRUCTURE = new RegExp(`${STRING}|[[\\]{},]`, 'g');
 const SPACE = new RegExp(`(${STRING})|\\s+`, 'g');
+/** What Lambda's text format puts before a logged value: the time, the request's ID and the level. */
+const LOG_PREFIX = /^\d{4}-[\d-]+T[\d:.]+Z[ \t]+[\w-]+[ \t]+[A-Z]+[ \t][^{\r\n]*(?=\{|$)/gm;
 
 /** The values of `--data`, or else of a file, or else of standard input. */
 export async function readJsonValues({ data, file }: { data?: string; file?: string }): Promise<JsonValue[]> {
@@ -22,20 +27,31 @@ export async function readJsonValues({ data, file }: { data?: string; file?: str
   if (file === undefined && process.stdin.isTTY) {
     throw new InputError('There is no input. Give --data JSON or --file FILE, or pipe payloads in.');
   }
-  const name = inputName(file ?? '-');
+  return splitJsonValues(inputName(file ?? '-'), await readWhole(file ?? '-'));
+}
+
+/** The file of `--messages`. Bodies are strings in it, so parsing it rounds no payload. */
+export async function readMessages(file: string): Promise<GivenMessage[]> {
+  const name = inputName(file);
+  const values = splitJsonValues(name, (await readWhole(file)).replace(LOG_PREFIX, ''));
+  const messages = values.flatMap(({ place, json }) =>
+    messagesIn(place, JSON.parse(withQuotedKeys(json)), (text) => note(safe(text))),
+  );
+  refuseTooMany(name, messages.length);
+  if (messages.length > 0) return messages;
+  throw new InputError(`${name} holds no message that can be run. Capture an event that has one.`);
+}
+
+async function readWhole(file: string): Promise<string> {
+  const name = inputName(file);
   let text = '';
   let bytes = 0;
-  for await (const piece of readText(file ?? '-')) {
+  for await (const piece of readText(file)) {
     text += piece;
     bytes += Buffer.byteLength(piece);
     if (bytes > MAX_BYTES) throw new InputError(`${name} is over 64 MiB, the most that one run takes. Split it.`);
   }
-  return splitJsonValues(name, text);
-}
-
-/** For a line of `--messages`, whose body is a string. A payload is never parsed here, since that would round it. */
-export function parseMessage({ json }: JsonValue): unknown {
-  return JSON.parse(withQuotedKeys(json));
+  return text;
 }
 
 /** The text holds one value, an array of them, or one on each line. */

@@ -4,7 +4,7 @@ import { InputError } from '../core/errors.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
 import { matchesFilter } from '../local/broker/filter.ts';
 import { type BrokerAddresses, connectionAt, explainWrongPort } from '../local/broker-addresses.ts';
-import { type InputMessage, toInputMessage } from '../local/input-message.ts';
+import type { GivenMessage } from '../local/input-message.ts';
 import { localSecrets } from '../local/local-secrets.ts';
 import { readRunFile } from '../local/run-file.ts';
 import { findRoot } from '../project/project.ts';
@@ -13,7 +13,7 @@ import { openSender } from '../rocketmq/sender.ts';
 import type { BrokerSettings } from '../topology/settings.ts';
 import type { Topology } from '../topology/topology.ts';
 import { connect, type StageOptions } from './connect.ts';
-import { parseMessage, readJsonValues } from './json-input.ts';
+import { readJsonValues, readMessages } from './json-input.ts';
 import { note, print, printJson, progress, safe } from './terminal.ts';
 
 interface SendOptions extends StageOptions, BrokerAddresses {
@@ -29,7 +29,7 @@ interface SendOptions extends StageOptions, BrokerAddresses {
 
 export async function runSend(topic: string, options: SendOptions): Promise<void> {
   // All are checked before the first goes out.
-  const messages = await readMessages(topic, options);
+  const messages = await readInput(topic, options);
   const { connection, topology } = await findBroker(topic, options);
   const sender = await openSender(connection, topic).catch((error) => {
     if (!connectionAt(options)) throw error;
@@ -55,25 +55,29 @@ export async function runSend(topic: string, options: SendOptions): Promise<void
     note(`No group subscribes to ${unwanted} of them. Check --tag, and --property if a group has a filter.`);
 }
 
-async function readMessages(topic: string, options: SendOptions): Promise<EncodedMessage[]> {
-  const { tag = '', data, file, messages } = options;
-  const values = await readJsonValues({ data, file: messages ?? file });
-  return values.map((value) => {
-    const { place, json } = value;
-    const input: InputMessage =
-      messages === undefined ? { tag, body: Buffer.from(json) } : toInputMessage(place, parseMessage(value), () => tag);
+async function readInput(topic: string, options: SendOptions): Promise<EncodedMessage[]> {
+  const given: GivenMessage[] =
+    options.messages === undefined
+      ? (await readJsonValues(options)).map(({ place, json }) => ({ origin: place, body: Buffer.from(json) }))
+      : await readMessages(options.messages);
+  return given.map((input) => {
+    if (input.at !== undefined || (input.deliverAt ?? 0) > Date.now()) {
+      throw new InputError(
+        `${input.origin}: send publishes at once, so it takes no "at" and no later "deliverAt". Remove it, or use invoke.`,
+      );
+    }
     const message = {
       topic,
-      tag: input.tag,
+      tag: input.tag ?? options.tag ?? '',
       body: input.body,
       key: input.keys ?? options.key,
       properties: { ...options.property, ...input.properties },
-      messageGroup: input.orderKey ?? options.orderKey,
+      messageGroup: input.orderKey ?? input.messageGroup ?? options.orderKey,
     };
     try {
       return encodeMessage(message, Date.now());
     } catch (error) {
-      throw new InputError(`${place}: ${reportError(error).message}`);
+      throw new InputError(`${input.origin}: ${reportError(error).message}`);
     }
   });
 }

@@ -30,24 +30,34 @@ export function timeline({ journal, topology, start }: FinishedRun): string {
     else latest.set(entry, lines[lines.push({ ...said, at, entry, times: 1, lastAt: at }) - 1] as Line);
   };
   for (const { at, entry, event } of journal.steps) add(at, entry, describe(event, at));
-  for (const entry of journal.entries) add(entry.held?.failure?.at ?? start, entry, describeUntold(entry));
+  const several = topology.groups.length > 1;
+  for (const entry of journal.entries)
+    add(entry.held?.failure?.at ?? entry.at ?? start, entry, describeUntold(entry, several));
 
   const numbers = new Map(journal.entries.map((entry, at) => [entry, at + 1]));
   const since = (time: number): string => formatSeconds((time - start) / 1_000);
-  const several = topology.groups.length > 1;
+  // A tag says which message it is, unless two topics have it.
+  const topicOf = new Map(journal.entries.map(({ tag, topic }) => [tag, topic]));
+  const topics = journal.entries.some(({ tag, topic }) => topicOf.get(tag) !== topic);
   const rows = lines
     .sort((a, b) => a.at - b.at)
     .slice(0, MOST_LINES)
     .map(({ at, entry, text, color, times, lastAt }): Cell[] => [
       since(at),
       numbers.get(entry),
-      ...(several ? [entry.group] : []),
+      ...(several ? [entry.group ?? ''] : []),
+      ...(topics ? [clip(entry.topic, 30)] : []),
       clip(entry.tag, 30),
       clip(entry.key ?? '', 40),
       { text: times > 1 ? `${text} (${times} times, until ${since(lastAt)})` : text, color },
     ]);
   const more = lines.length > MOST_LINES ? `\n… and ${lines.length - MOST_LINES} more. --json lists all.` : '';
-  return table(['TIME', '#', ...(several ? ['GROUP'] : []), 'TAG', 'KEY', 'WHAT HAPPENED'], rows) + more;
+  return (
+    table(
+      ['TIME', '#', ...(several ? ['GROUP'] : []), ...(topics ? ['TOPIC'] : []), 'TAG', 'KEY', 'WHAT HAPPENED'],
+      rows,
+    ) + more
+  );
 }
 
 function describe(event: ConsumerEvent, at: number): Said | undefined {
@@ -91,10 +101,15 @@ function describe(event: ConsumerEvent, at: number): Said | undefined {
 }
 
 /** The ends that no handler sees. */
-function describeUntold(entry: Entry): Said | undefined {
+function describeUntold(entry: Entry, several: boolean): Said | undefined {
   const outcome = outcomeOf(entry);
   const failure = entry.held?.failure;
-  if (outcome === 'filtered') return { text: 'filtered: the group does not subscribe to it', color: colors.dim };
+  if (outcome === 'filtered') {
+    const cause = several ? 'none of the groups subscribes' : 'the group does not subscribe';
+    return { text: `filtered: ${cause} to it on ${clip(entry.topic, 127)}`, color: colors.dim };
+  }
+  if (outcome === 'waiting' && entry.events.length === 0)
+    return { text: 'waiting: the run ended before its turn', color: colors.yellow };
   if (!failure || entry.events.some((event) => event.outcome === 'dead-letter')) return undefined;
   return { text: `dead letter (${failure.reason}): ${errorText(failure.error)}`, color: colors.red };
 }

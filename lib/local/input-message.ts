@@ -1,21 +1,28 @@
 import * as z from 'zod';
-import { MAX_BODY_BYTES } from '../core/envelope.ts';
+import { DAY_MS, type Duration, SECOND_MS } from '../core/duration.ts';
+import { type BrokerMessage, MAX_BODY_BYTES } from '../core/envelope.ts';
 import { InputError } from '../core/errors.ts';
 import type { Consumer } from '../lambda/consumer/definition.ts';
-import { validate } from '../topology/validation.ts';
+import { duration, validate } from '../topology/validation.ts';
+import { type Address, chooseAddress, readersOf } from './choose-address.ts';
 
-/** A message for a local run. */
-export interface InputMessage {
-  /** The default is the consumer's first. */
-  topic?: string;
-  tag: string;
+/** A message for a local run, as the user gave it. */
+export interface GivenMessage extends Partial<Omit<BrokerMessage, 'body' | 'place' | 'storedAt'>> {
+  /** Where it stands in the input, for errors. */
+  origin: string;
   body: Uint8Array;
-  keys?: string[];
-  properties?: Record<string, string>;
+  /** Replaces the one that an ordered group would find. */
   orderKey?: string;
+  /** When it is sent, from the start of the run. */
+  at?: Duration;
 }
 
-/** Other fields are ignored, so that an export of tickets can be run as it is. */
+export type InputMessage = GivenMessage & Address;
+
+const LATEST_MS = 3_660 * DAY_MS;
+const EPOCH_MS = 'a time is a whole number of epoch milliseconds. For a time from the start of the run, use "at"';
+
+/** Other fields are ignored, so that an export of tickets, or what a run published, can be run as it is. */
 const messageSchema = z.object({
   topic: z.string().nullish(),
   tag: z.string().nullish(),
@@ -26,47 +33,64 @@ const messageSchema = z.object({
   keys: z.array(z.string()).nullish(),
   properties: z.record(z.string(), z.string()).nullish(),
   orderKey: z.string().nullish(),
+  messageGroup: z.string().nullish(),
+  at: duration(0, LATEST_MS / SECOND_MS, 'a message is sent within ten years of the start').nullish(),
+  // Epoch seconds, or a delay, would pass for a time in 1970, and the message would be delivered at once.
+  deliverAt: z
+    .int(EPOCH_MS)
+    .refine((time) => time >= Date.now() / 100 && time <= Date.now() + 2 * LATEST_MS, EPOCH_MS)
+    .nullish(),
 });
 
-const SHAPE = 'A message is { "tag", "body", "keys"?, "properties"?, "orderKey"? }';
+const SHAPE = 'A message is { "tag", "body", "topic"?, "keys"?, "properties"?, "orderKey"?, "at"? }';
 
-/** `place` names the value in errors. `tagOf` gives the tag of a message that has none. */
-export function toInputMessage(place: string, value: unknown, tagOf: () => string): InputMessage {
+export function toGivenMessage(origin: string, value: unknown): GivenMessage {
   const { body: text, bodyBase64: base64 } = Object(value);
   if ((text ?? base64 ?? undefined) === undefined) {
-    throw new InputError(`${place}: there is no "body". ${SHAPE}. Plain payloads go in --file or --data.`);
+    throw new InputError(
+      `${origin}: there is no "body". ${SHAPE}, or an SQS event with "Records". Plain payloads go in --file or --data.`,
+    );
   }
-  const { topic, tag, body, bodyBase64, keys, properties, orderKey } = validate(place, messageSchema, value);
+  const given = validate(origin, messageSchema, value);
+  const { body, bodyBase64 } = given;
   return {
-    topic: topic ?? undefined,
-    tag: tag ?? tagOf(),
-    body: withinLimit(place, bodyBase64 ? Buffer.from(bodyBase64, 'base64') : Buffer.from(body ?? '')),
-    keys: keys ?? undefined,
-    properties: properties ?? undefined,
-    orderKey: orderKey || undefined,
+    origin,
+    topic: given.topic ?? undefined,
+    tag: given.tag ?? undefined,
+    body: withinLimit(origin, bodyBase64 ? Buffer.from(bodyBase64, 'base64') : Buffer.from(body ?? '')),
+    keys: given.keys ?? undefined,
+    properties: given.properties ?? undefined,
+    orderKey: given.orderKey || undefined,
+    messageGroup: given.messageGroup || undefined,
+    at: given.at ?? undefined,
+    deliverAt: given.deliverAt ?? undefined,
   };
 }
 
-/** The body that carries a payload. For a consumer that does not decode JSON, a JSON string is the text itself. */
-export function payloadBody(
-  place: string,
+/** A message's own topic and tag come first, then the defaults, and then what the routes imply. */
+export function addressed(
+  consumers: readonly Consumer[],
+  defaults: Partial<Address>,
+  message: GivenMessage,
+): InputMessage {
+  const { topic = defaults.topic, tag = defaults.tag, origin } = message;
+  return { ...message, ...chooseAddress(consumers, { topic, tag }, origin) };
+}
+
+/** The message that carries a payload. For consumers that do not decode JSON, a JSON string is the text itself. */
+export function payloadMessage(
+  consumers: readonly Consumer[],
+  address: Address,
+  origin: string,
   json: string,
-  { decode = 'json' }: Partial<Consumer['options']>,
-): Uint8Array {
-  return withinLimit(place, Buffer.from(decode !== 'json' && json.startsWith('"') ? JSON.parse(json) : json));
+): InputMessage {
+  const isText =
+    json.startsWith('"') &&
+    readersOf(consumers, address).every(({ options: { decode = 'json' } }) => decode !== 'json');
+  return { ...address, origin, body: withinLimit(origin, Buffer.from(isText ? JSON.parse(json) : json)) };
 }
 
-/** The tag that was named, or else that of the consumer's only route. */
-export function chooseTag({ options, routes }: Consumer, named?: string): string {
-  const tags = routes.map(({ tag }) => tag);
-  if (named !== undefined) return named;
-  if (tags.length > 1) {
-    throw new InputError(`${options.group} has several routes. Name the messages' tag with --tag: ${tags.join(', ')}.`);
-  }
-  return tags.find((tag) => tag !== '*') ?? '';
-}
-
-function withinLimit(place: string, body: Uint8Array): Uint8Array {
+function withinLimit(origin: string, body: Uint8Array): Uint8Array {
   if (body.length <= MAX_BODY_BYTES) return body;
-  throw new InputError(`${place}: the body has ${body.length} bytes, but RocketMQ takes at most 4 MiB. Send less.`);
+  throw new InputError(`${origin}: the body has ${body.length} bytes, but RocketMQ takes at most 4 MiB. Send less.`);
 }

@@ -1,12 +1,19 @@
+import type { BrokerMessage } from '../core/envelope.ts';
 import { type Held, incompleteTicketId } from '../core/held.ts';
 import type { ConsumerEvent } from '../lambda/consumer/events.ts';
 
-/** `incomplete`: handled, but something failed after its commit. `waiting`: still in its queue at the end. */
+/** `incomplete`: handled, but something failed after its commit. `waiting`: still in its queue, or not yet due, at the end. */
 export type MessageOutcome = 'handled' | 'incomplete' | 'duplicate' | 'dead-letter' | 'parked' | 'filtered' | 'waiting';
 
 export interface MessageReport {
-  /** Only in a run of several groups. */
+  /** Only in a run of several groups. Absent when no group took the message. */
   group?: string;
+  /** Only in a flow. */
+  topic?: string;
+  /** Only in a flow: when it reached the group, in seconds from the start. */
+  at?: number;
+  /** Only in a flow: the group that published it. Absent for the input. */
+  from?: string;
   tag: string;
   /** Absent when the body could not be read, or no group took the message. */
   key?: string;
@@ -19,10 +26,16 @@ export interface MessageReport {
 
 /** One message of one group, and all that happened to it. */
 export interface Entry {
-  group: string;
-  /** The envelope's ID. A message that was filtered has none. */
+  /** A message that no group took has no group and no ID. */
+  group?: string;
+  /** The envelope's ID. */
   id?: string;
+  topic: string;
   tag: string;
+  /** When it is due at the group, if that is known. */
+  at?: number;
+  /** The group that published it. */
+  from?: string;
   key?: string;
   events: ConsumerEvent[];
   /** Its ticket or parked record, at the end of the run. */
@@ -36,6 +49,8 @@ export interface Journal {
   entries: Entry[];
   /** What happened, in order. */
   steps: { at: number; entry: Entry; event: ConsumerEvent }[];
+  /** What groups published, in order, in a run without a broker. */
+  sends: { message: BrokerMessage; from: string; takenBy: string[] }[];
   add(message: Omit<Entry, 'events'>): Entry;
   record(event: ConsumerEvent, at: number): void;
   /** Adds what is stored, since a ticket can come about with no handler to tell of it. */
@@ -58,9 +73,11 @@ export function createJournal(): Journal {
   return {
     entries,
     steps,
+    sends: [],
     add,
     record(event, at) {
-      const entry = add({ group: event.group, id: event.envelope.id, tag: event.envelope.tag });
+      const { id, topic, tag } = event.envelope;
+      const entry = add({ group: event.group, id, topic, tag });
       entry.key ??= event.key;
       entry.events.push(event);
       steps.push({ at, entry, event });
@@ -70,7 +87,7 @@ export function createJournal(): Journal {
       for (const held of records) {
         const owner = owners.get(`${held.group}#${held.id}`);
         if (owner) owner.incomplete = held;
-        else add({ group: held.group, id: held.id, tag: held.envelope.tag }).held = held;
+        else add({ group: held.group, id: held.id, topic: held.envelope.topic, tag: held.envelope.tag }).held = held;
       }
     },
   };

@@ -1,12 +1,14 @@
 import { loadConsumer, type Project } from '../project/project.ts';
 import type { Topology } from '../topology/topology.ts';
-import { missingVariables, setVariables } from './environment.ts';
+import { contestedVariables, missingVariables, setVariables } from './environment.ts';
 import { localTopology } from './local-topology.ts';
 
 export interface LocalProject extends Project {
   topology: Topology;
   /** The stage, if the user chose it. */
   namedStage?: string;
+  /** The variables that groups set differently, and that the user has not settled. */
+  contested: string[];
   restoreEnvironment(): void;
 }
 
@@ -17,6 +19,7 @@ export async function prepareLocally(
   overrides: Record<string, string> = {},
 ): Promise<LocalProject> {
   const topology = localTopology(project, stage);
+  const contested = contestedVariables(topology).filter((name) => (overrides[name] ?? process.env[name]) === undefined);
   const variables = { ...missingVariables(topology), ...overrides };
   const restoreEnvironment = setVariables(variables);
   // Deployed, a file can read its variables as it is imported. Here it had to be imported to learn them.
@@ -24,5 +27,12 @@ export async function prepareLocally(
   const consumers = project.consumers.map((loaded) =>
     stale && loaded.sources ? loadConsumer(project.root, loaded.file) : loaded,
   );
-  return { ...project, consumers: await Promise.all(consumers), topology, namedStage: stage, restoreEnvironment };
+  return {
+    ...project,
+    consumers: await Promise.all(consumers),
+    topology,
+    namedStage: stage,
+    contested,
+    restoreEnvironment,
+  };
 }

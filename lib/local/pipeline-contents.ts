@@ -3,9 +3,12 @@ import { unmarshall } from '@aws-sdk/util-dynamodb';
 import type { Held } from '../core/held.ts';
 import type { Item, ItemKey } from '../core/item.ts';
 import type { Marker } from '../core/marker.ts';
+import type { EncodedMessage } from '../core/outgoing-message.ts';
 import type { Stage } from '../operations/stage.ts';
 import type { Due, DueTask } from '../store/due.ts';
 import type { HeldItem } from '../store/held/held-item.ts';
+import { unpackMessages } from '../store/outbox/outbox-row.ts';
+import { createRowStore } from '../store/outbox/row-store.ts';
 import { fromStoredNumber } from '../store/stored-number.ts';
 
 // These scan, so they are for local runs only.
@@ -36,6 +39,20 @@ export async function readTables(stage: Stage): Promise<Record<string, Row[]>> {
 /** All that the sweep and the relay's scheduled run will come to. */
 export function readDue(stage: Stage): Promise<(ItemKey & Due & { summary: { chore?: DueTask; id?: string } })[]> {
   return scan(stage, stage.topology.stateTable.name, 'byDue');
+}
+
+/** What the outbox still holds, and who published it, in the order in which it is due. */
+export async function readUnsent(stage: Stage): Promise<{ message: EncodedMessage; from: string }[]> {
+  const { table, bodies } = stage.stores;
+  const rows = createRowStore(table);
+  const indexed = (await readDue(stage)).sort((a, b) => a.dueAt - b.dueAt);
+  const unsent = indexed.map(async ({ summary: { chore, id } }) => {
+    const row = id === undefined || chore ? undefined : await rows.get(id);
+    if (!row) return [];
+    const messages = unpackMessages(await bodies.read(row.messages)).slice(row.done);
+    return messages.map((message) => ({ message, from: row.source }));
+  });
+  return (await Promise.all(unsent)).flat();
 }
 
 export interface StateContents {

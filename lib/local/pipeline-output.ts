@@ -1,14 +1,18 @@
+import type { BrokerMessage } from '../core/envelope.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
 import type { OpenSender } from '../lambda/relay/relay-senders.ts';
 import type { Stage } from '../operations/stage.ts';
 import { broadcast, toBrokerMessage } from './pipeline-input.ts';
 
+/** Takes the place of a broker. `identity` is the relay's name for the message. */
+export type Publish = (stage: Stage, message: BrokerMessage, identity?: string) => Promise<unknown>;
+
 /** Senders without a broker. */
-export function localSenders(stage: Stage): OpenSender {
+export function localSenders(stage: Stage, publish: Publish = broadcast): OpenSender {
   return async (_, topic) => ({
-    async send({ key = [], identity: _, ...sent }) {
+    async send({ key = [], identity, ...sent }) {
       const message = toBrokerMessage(stage, { ...sent, topic, keys: [key].flat() });
-      await broadcast(stage, message);
+      await publish(stage, message, identity);
       return { messageId: message.messageId };
     },
     close: async () => {},

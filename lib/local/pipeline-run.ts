@@ -52,38 +52,51 @@ export async function runFor(pipeline: Pipeline, clock: VirtualClock, millisecon
   }
 }
 
+/** Messages that come from outside as the run goes. */
+export interface Arrivals {
+  nextAt(): number | undefined;
+  deliverDue(): Promise<void>;
+  /** Throws if the run must not go on. */
+  check(): void;
+}
+
 /**
  * Skips from one thing to do to the next, until all that is left waits for an operator. False if the limit came
  * first. Minutes in which the schedules would find nothing are left out, so hours of retries take no time.
- * Up to `freeWaits` times, a wait for nothing but a timed message does not count towards the limit.
+ * Up to `freeWaits` times, the limit starts anew at a message that is due later.
  */
 export async function runUntilIdle(
   pipeline: Pipeline,
   clock: VirtualClock,
   limitMs = 14 * DAY_MS,
   freeWaits = FREE_WAITS,
+  arrivals?: Arrivals,
 ): Promise<boolean> {
   const { lambda } = pipeline.embedded;
   let end = clock.now() + limitMs;
   const waitedFor = new Set<number>();
+  await arrivals?.deliverDue();
   // An operator may have done something since the last run, such as resuming a group.
   let scheduleWorks = await runSchedules(pipeline);
   for (;;) {
     await lambda.settle();
+    arrivals?.check();
     const { queued, recovering, probed, timedAt = NEVER, sweepAt: choreAt = NEVER } = await workLeft(pipeline);
-    if (!queued && choreAt === NEVER) {
-      if (timedAt === NEVER) return true;
-      if (!waitedFor.has(timedAt) && waitedFor.add(timedAt).size <= freeWaits) end += timedAt - clock.now();
-    }
+    const arrivalAt = arrivals?.nextAt() ?? NEVER;
+    const dueAt = Math.min(timedAt, arrivalAt);
+    if (!queued && choreAt === NEVER && dueAt === NEVER) return true;
+    if (dueAt !== NEVER && waitedFor.add(dueAt).size <= freeWaits) end = Math.max(end, dueAt + limitMs);
     // A scheduled run sets the timer for a timed message.
     const sweepAt = Math.min(choreAt, timedAt - LOOK_AHEAD_MS);
     const deliveryAt = lambda.nextDeliveryAt() ?? NEVER;
     const watchful = recovering || !scheduleWorks || (queued && deliveryAt === NEVER);
     const scheduleAt = minuteAfter(watchful ? clock.now() : Math.max(clock.now(), sweepAt - 1));
-    if (Math.min(deliveryAt, scheduleAt) > end) return false;
-    clock.advanceTo(Math.min(deliveryAt, scheduleAt));
-    if (probed && deliveryAt === NEVER) skipEmptyProbes(pipeline, clock, probed, Math.min(sweepAt, end));
-    if (scheduleAt <= deliveryAt) scheduleWorks = await runSchedules(pipeline);
+    const nextAt = Math.min(deliveryAt, scheduleAt, arrivalAt);
+    if (nextAt > end) return false;
+    clock.advanceTo(nextAt);
+    if (probed && deliveryAt === NEVER) skipEmptyProbes(pipeline, clock, probed, Math.min(sweepAt, arrivalAt, end));
+    await arrivals?.deliverDue();
+    if (scheduleAt === nextAt) scheduleWorks = await runSchedules(pipeline);
   }
 }
 

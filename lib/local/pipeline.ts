@@ -18,7 +18,7 @@ import type { FunctionTopology, Topology } from '../topology/topology.ts';
 import { type EmbeddedAws, startEmbeddedAws } from './aws/embedded-aws.ts';
 import type { Handler } from './aws/lambda/functions.ts';
 import { localSecrets } from './local-secrets.ts';
-import { inRealTime, localSenders, recorded } from './pipeline-output.ts';
+import { inRealTime, localSenders, type Publish, recorded } from './pipeline-output.ts';
 import { provision } from './provision.ts';
 import { serveOwnClients } from './stay-local.ts';
 
@@ -37,6 +37,8 @@ export interface PipelineOptions {
   port?: number;
   /** How the relay reaches a broker. Without it, what the relay sends goes straight to the groups that subscribe. */
   publishTo?: OpenSender;
+  /** Without `publishTo`: how what the relay sends reaches the groups. */
+  publish?: Publish;
   /** Wraps a function's way to AWS, to count its calls or to make them fail. */
   aws?(aws: AwsClientConfig, functionName: string): AwsClientConfig;
 }
@@ -76,7 +78,8 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
   });
   const stage = { topology, consumers, platform, stores: createStores(platform), operator: 'local' };
   const published: EncodedMessage[] = [];
-  const openSender = recorded(options.publishTo ? inRealTime(options.publishTo) : localSenders(stage), published);
+  const senders = options.publishTo ? inRealTime(options.publishTo) : localSenders(stage, options.publish);
+  const openSender = recorded(senders, published);
 
   function define({ name, timeout }: FunctionTopology, create: (platform: Platform) => Handler): void {
     const onError = (error: unknown): void => stage.stores.log.error('A function failed', { function: name, error });

@@ -4,10 +4,10 @@ import type { Clock } from '../core/clock.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
 import type { Topology } from '../topology/topology.ts';
 import { intercept } from './aws/intercept.ts';
-import { createJournal, type Journal, type MessageReport, reportMessage } from './journal.ts';
+import { createJournal, type Entry, type Journal, type MessageReport, reportMessage } from './journal.ts';
 import type { Rows } from './local-topology.ts';
 import type { Pipeline, PipelineOptions } from './pipeline.ts';
-import { readState, readTables } from './pipeline-contents.ts';
+import { readState, readTables, readUnsent } from './pipeline-contents.ts';
 
 export interface PublishedReport {
   topic: string;
@@ -20,6 +20,12 @@ export interface PublishedReport {
   body?: string;
   /** Instead of `body`, for bytes that are not text. */
   bodyBase64?: string;
+  /** Only in a flow: the group that published it. */
+  from?: string;
+  /** Only in a flow: when the outbox sent it, in seconds from the start. */
+  sentAfter?: number;
+  /** Only in a flow: the groups of the run that subscribe to it. */
+  takenBy?: string[];
 }
 
 /** What `--json` prints. */
@@ -28,7 +34,9 @@ export interface RunReport {
   tables: Rows;
   /** What the outbox sent. */
   published: PublishedReport[];
-  /** Made by the consumer function. */
+  /** What the outbox still held at the end, such as a timed message that is due after the limit. Absent if nothing. */
+  unsent?: PublishedReport[];
+  /** Made by the consumer functions. */
   calls: { dynamodb: number; sqs: number };
 }
 
@@ -50,7 +58,8 @@ export interface Recorder {
   finish(pipeline: Pipeline, rowsBefore: Rows, idle: boolean): Promise<FinishedRun>;
 }
 
-export function startRecording(topology: Topology, clock: Clock): Recorder {
+/** The report of a flow also says who published what, and when. */
+export function startRecording(topology: Topology, clock: Clock, isFlow = false): Recorder {
   const journal = createJournal();
   const calls = { dynamodb: 0, sqs: 0 };
   const start = clock.now();
@@ -67,14 +76,28 @@ export function startRecording(topology: Topology, clock: Clock): Recorder {
     },
     async finish(pipeline, rowsBefore, idle) {
       journal.close((await readState(pipeline.stage)).held);
-      const messages = journal.entries.map((entry) => ({
-        ...(topology.groups.length > 1 && { group: entry.group }),
-        ...reportMessage(entry, start),
+      const since = (time: number): number => (time - start) / 1_000;
+      const whereFrom = ({ group, topic, at, from }: Entry): Partial<MessageReport> => ({
+        ...((isFlow || topology.groups.length > 1) && group && { group }),
+        ...(isFlow && { topic, ...(at !== undefined && { at: since(at) }), ...(from && { from }) }),
+      });
+      const published = isFlow
+        ? journal.sends.map(({ message, from, takenBy }) => ({
+            ...reportPublished({ ...message, tag: message.tag || undefined, key: message.keys }),
+            from,
+            sentAfter: since(message.storedAt),
+            takenBy,
+          }))
+        : pipeline.published.map(reportPublished);
+      const unsent = (await readUnsent(pipeline.stage)).map(({ message, from }) => ({
+        ...reportPublished(message),
+        ...(isFlow && { from }),
       }));
       const report = {
-        messages,
+        messages: journal.entries.map((entry) => ({ ...whereFrom(entry), ...reportMessage(entry, start) })),
         tables: await readTables(pipeline.stage),
-        published: pipeline.published.map(reportPublished),
+        published,
+        ...(unsent.length > 0 && { unsent }),
         calls,
       };
       return { report, journal, topology, rowsBefore, start, idle };
@@ -82,8 +105,17 @@ export function startRecording(topology: Topology, clock: Clock): Recorder {
   };
 }
 
-function reportPublished({ topic, tag, key, body, ...more }: EncodedMessage): PublishedReport {
+function reportPublished(message: EncodedMessage): PublishedReport {
+  const { topic, tag, key, body, properties, messageGroup, deliverAt } = message;
   const bytes = Buffer.from(body);
   const content = isUtf8(bytes) ? { body: bytes.toString() } : { bodyBase64: bytes.toString('base64') };
-  return { topic, tag, keys: key, ...content, ...more };
+  return {
+    topic,
+    tag,
+    keys: key,
+    ...content,
+    properties,
+    ...(messageGroup && { messageGroup }),
+    ...(deliverAt && { deliverAt }),
+  };
 }

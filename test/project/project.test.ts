@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { localTopology } from '../../lib/local/local-topology.ts';
-import { loadGroup } from '../../lib/project/load-group.ts';
+import { loadGroups } from '../../lib/project/load-groups.ts';
 import { loadProject } from '../../lib/project/project.ts';
 import { temporaryFolder } from '../support/cli.ts';
 import { consumerSource, SETTINGS } from '../support/project-files.ts';
@@ -27,7 +27,7 @@ test('a consumer file may lie outside the project, and knows the files that it i
     'name.ts': `export const name = 'far';`,
     'far away.ts': `import { name } from './name.ts';\n${consumerSource({ options: 'group: name' })}`,
   });
-  const { consumers } = await loadGroup(join(elsewhere, 'far away.ts'), await project());
+  const { consumers } = await loadGroups([join(elsewhere, 'far away.ts')], await project());
 
   expect(consumers[0].consumer.options.group).toBe('far');
   expect(consumers[0].sources.toSorted()).toEqual([join(elsewhere, 'far away.ts'), join(elsewhere, 'name.ts')]);
@@ -52,7 +52,7 @@ test.each([
 test('an unknown group lists those that exist', async () => {
   const root = await project({ 'functions/consumers/a.ts': consumerSource({ group: 'points' }) });
 
-  await expect(loadGroup('pionts', root)).rejects.toThrow('has the group "pionts". Use points,');
+  await expect(loadGroups(['pionts'], root)).rejects.toThrow('has the group "pionts". Use points,');
 });
 
 test("a production stage's overrides reach a local run only when it is named", async () => {
