@@ -794,5 +794,5 @@ describe.each(DATABASES)('$name', (database) => {
     expect(await query('SELECT readable_key FROM splashdown_handled')).toEqual([{ readable_key: 'A1' }]);
   });
 
-  describeOnceEach({ database, open, query, ledger, breakingAtCommit });
+  describeOnceEach({ database, open, query, ledger, breakingAtCommit, allowStrayRejections });
 });

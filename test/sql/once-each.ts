@@ -4,7 +4,9 @@ import { digest } from '../../lib/core/digest.ts';
 import { DependencyError, PermanentError } from '../../lib/core/errors.ts';
 import { isOutageError } from '../../lib/core/outage-error.ts';
 import { RUN_LINK } from '../../lib/core/run-link.ts';
-import { fail } from '../support/groups.ts';
+import { consumer } from '../../lib/lambda/consumer/definition.ts';
+import { fail, Paid } from '../support/groups.ts';
+import { startHarness } from '../support/harness.ts';
 
 const range = (from: number, to: number) => Array.from({ length: to - from + 1 }, (_, at) => from + at);
 
@@ -39,7 +41,7 @@ const amountsOf = (entries) => entries.map(({ payload }) => payload.cents);
 const bookAll = (db, fresh) => db.query(`INSERT INTO ledger VALUES (${amountsOf(fresh).join('), (')})`);
 
 /** A part of `guard.real.test.ts`, so that it runs on the servers that that file has started. */
-export function describeOnceEach({ database, open, query, ledger, breakingAtCommit }) {
+export function describeOnceEach({ database, open, query, ledger, breakingAtCommit, allowStrayRejections }) {
   const keysOf = async (group: string) =>
     (await query(`SELECT readable_key FROM splashdown_handled WHERE group_name = '${group}'`))
       .map((row) => Number(row.readable_key))
@@ -200,6 +202,74 @@ export function describeOnceEach({ database, open, query, ledger, breakingAtComm
       await query("UPDATE splashdown_handled SET handled_at = '2001-01-01'");
       expect(await guard.prune('30d')).toBe(199);
       expect(await keysOf('points')).toEqual([7, ...range(201, 300)]);
+    });
+
+    /** A consumer that publishes for each message of a call that `handleBatch` has survived. */
+    async function startSink(amounts: number[], handleBatch, options = {}) {
+      const common = { group: 'points', topic: 'ORDERS', publishes: ['EVENTS'], batchSize: 100, batchWindow: '1s' };
+      const group = consumer({ ...common, retry: { max: 1 }, ...options }).on('PAID', Paid, {
+        key: (order) => order.orderId,
+        async handleBatch(batch) {
+          await handleBatch(batch);
+          for (const { tx, payload } of batch) tx.publish({ topic: 'EVENTS', body: payload });
+        },
+      });
+      const harness = await startHarness([group]);
+      for (const cents of amounts) await harness.send('PAID', { orderId: `${cents}`, cents });
+      async function outcome() {
+        await harness.runUntilIdle();
+        const tickets = (await harness.tickets()).map(({ key, failure }) => [key, failure.attempts.length]);
+        return { booked: await ledger(), published: harness.published.length, tickets: tickets.sort() };
+      }
+      return { harness, outcome };
+    }
+
+    test.each(['claim', 'commit'])(
+      'in %s mode, a consumer books each key once, and only the row that the server refuses becomes a ticket',
+      async (idempotency) => {
+        const { guard } = open(2);
+        const amounts = [...range(1, 10), 3e9, ...range(5, 20)];
+        const { outcome } = await startSink(amounts, (batch) => guard.onceEach(batch, bookAll), { idempotency });
+        expect(await outcome()).toEqual({ booked: range(1, 20), published: 20, tickets: [['3000000000', 2]] });
+      },
+    );
+
+    test.each(['throws', 'dies', 'loses the answer to it'])(
+      'a consumer that %s after the SQL commit books and publishes once for each message',
+      async (how) => {
+        const { guard } = how.startsWith('loses') ? open(2, await breakingAtCommit('after')) : open(2);
+        const { harness, outcome } = await startSink(range(1, 8), async (batch) => {
+          if ((await guard.onceEach(batch, bookAll)).committed < 8) return;
+          if (how === 'dies') await harness.embedded.lambda.crash(harness.topology.groups[0].function.name);
+          fail();
+        });
+        expect(await outcome()).toEqual({ booked: range(1, 8), published: 8, tickets: [] });
+      },
+    );
+
+    test.each(['before', 'inside'])(
+      'entries that a consumer fails %s the work are retried or given up',
+      async (when) => {
+        const { guard } = open(2);
+        function reject(entries) {
+          for (const entry of entries) {
+            if (entry.key === '2' && entry.attempt === 1) entry.fail(new Error('Not yet'));
+            if (entry.key === '5') entry.fail(new PermanentError('Never'));
+          }
+        }
+        const { outcome } = await startSink(range(1, 8), (batch) => {
+          if (when === 'before') reject(batch);
+          return guard.onceEach(batch, (db, fresh) => bookAll(db, fresh).then(() => reject(fresh)));
+        });
+        expect(await outcome()).toEqual({ booked: [1, 2, 3, 4, 6, 7, 8], published: 7, tickets: [['5', 1]] });
+      },
+    );
+
+    test('no marker is stored for an onceEach() that the handler did not await, and that fails', async () => {
+      allowStrayRejections();
+      const { guard } = open(2);
+      const { outcome } = await startSink([1, 2, 3e9, 3], (batch) => void guard.onceEach(batch, bookAll));
+      expect(await outcome()).toEqual({ booked: [1, 2, 3], published: 3, tickets: [['3000000000', 2]] });
     });
 
     if (database.name === 'MariaDB') {
