@@ -23,7 +23,7 @@ export interface Contender {
 const BATCH = 10;
 const DRIVER = fileURLToPath(new URL('drive.mjs', import.meta.url));
 
-function recordFor(order: number, users: number, enveloped: boolean) {
+export function recordFor(order: number, users: number, enveloped: boolean) {
   const payload = JSON.stringify({ orderId: `order-${order}`, userId: `user-${order % users}`, cents: 1 });
   const now = Date.now();
   const message = { site: 'main', topic: 'ORDERS', tag: 'PAID', keys: [], properties: {}, bornAt: now, storedAt: now };

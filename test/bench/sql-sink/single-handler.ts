@@ -1,0 +1,8 @@
+import { consumer } from 'splashdown';
+import { Paid } from '../consumer/work.ts';
+import { guard, insert } from './work.ts';
+
+export default consumer({ group: 'payments', topic: 'ORDERS', batchSize: 100, batchWindow: '1s' }).on('PAID', Paid, {
+  key: (order) => order.orderId,
+  handle: (order, context) => guard.once(context, (db) => insert(db, [order])),
+});
