@@ -96,6 +96,11 @@ export function awaitsCompensation({ status, compensation }: Held): boolean {
   return status === 'open' && compensation?.status === 'pending';
 }
 
+/** The steps that its handler began, if no compensation has made up for them or is about to. */
+export function uncompensatedSteps({ status, failure, compensation }: Held): string[] | undefined {
+  return status === 'resolved' || compensation?.status === 'pending' ? undefined : failure?.steps;
+}
+
 /** The message as a replay or a compensation gets it. */
 export function envelopeToRun({ envelope, edited }: Held): Envelope {
   return { ...envelope, ...(edited && { ...edited, damage: undefined }) };

@@ -37,6 +37,9 @@ export const STEP_LIMITS = { steps: 50, nameLength: 100, resultBytes: 16 * 1_024
 /** The error of a replay that was turned away because its key's compensation has to finish first. */
 export const COMPENSATION_UNFINISHED = 'CompensationUnfinished';
 
+/** The error of a message that was turned away because its key's steps ran with another payload. */
+export const OTHER_PAYLOAD = 'StepsOfOtherPayload';
+
 /** The steps that a run of `handle` or `compensate` finds. The handler's are those that nothing has made up for. */
 export function standingSteps(steps: StoredStep[] | undefined, of: Purpose = 'handle'): StoredStep[] {
   return steps?.filter((step) => step.of === of && !step.cleared) ?? [];

@@ -1,6 +1,6 @@
 import { digest } from './digest.ts';
 import { clip } from './error-report.ts';
-import { awaitsCompensation, type Held, type HeldStatus, recorded } from './held.ts';
+import { awaitsCompensation, type Held, type HeldStatus, recorded, uncompensatedSteps } from './held.ts';
 
 /** What an operator's action gives: the ticket as it should be, or the sentence that says why it is left alone. */
 export type AfterAction = Held | string;
@@ -32,6 +32,8 @@ export function discarded(
 ): AfterAction {
   if (awaitsCompensation(held) && confirmed !== true)
     return 'Its compensation has yet to run, and a discard would call that off. Wait, or confirm.';
+  if (held.status === 'open' && uncompensatedSteps(held) && confirmed !== true)
+    return 'It has begun steps that nothing has compensated. Undo them by hand, and confirm.';
   return (
     unlessStatus(held, 'open') ??
     recorded({ ...held, status: 'discarded', inLine: false }, { ...signature, action: 'discarded', note })

@@ -47,7 +47,7 @@ export interface Operations {
   export(selection: Selection, format: 'ndjson' | 'csv'): AsyncIterable<string>;
 
   annotate(ticket: TicketRef, note: string): Promise<void>;
-  /** Without `confirmed`, it skips a ticket whose compensation has yet to run, since a discard calls that off. */
+  /** Without `confirmed`, it skips a ticket whose compensation has yet to run, or whose steps nothing has compensated. */
   discard(selection: Selection, options?: { note?: string; confirmed?: boolean }): Promise<BulkResult>;
   restore(selection: Selection, options?: { note?: string }): Promise<BulkResult>;
   /** Sets the body that replays use, if the route's schema accepts it. Returns the key that it has. */

@@ -5,6 +5,7 @@ import type { ReplayRequest } from '../core/replay-run.ts';
 import { deadLetterTopic } from '../rocketmq/dead-letters.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
 import type { Stage } from './stage.ts';
+import { markerOf, stepsRisk } from './ticket-steps.ts';
 
 interface ReplayContext {
   group: GroupTopology;
@@ -15,14 +16,14 @@ interface ReplayContext {
 }
 
 export async function riskOf(
-  { stores }: Stage,
+  stage: Stage,
   group: GroupTopology,
   held: Held,
   to?: ReplayRequest['to'],
 ): Promise<string | undefined> {
-  const { table, clock } = stores;
-  const found = held.failure?.marker && (await table.get<Marker>(held.failure.marker));
-  const now = clock.now();
+  // Without an edit, a message that names no marker can only meet steps that the consumer judges by itself.
+  const found = held.failure?.marker || held.edited ? await markerOf(stage, held) : undefined;
+  const now = stage.stores.clock.now();
   const marker = found && !isExpired(found, now) ? found : undefined;
   return replayRisk(held, { group, marker, now, to });
 }
@@ -39,6 +40,8 @@ function replayRisk(held: Held, { group, marker, now, to }: ReplayContext): stri
   const own = marker?.key === held.key ? marker : undefined;
   // A conflict is handled only under a new key, which its old marker does not guard.
   if (own?.state === 'done' && held.failure?.reason !== 'conflict') return undefined;
+  const ofSteps = marker?.state !== 'done' && marker && stepsRisk(held, marker);
+  if (ofSteps) return ofSteps;
   if (held.compensation?.status === 'done' || marker?.compensation === 'done') return 'Its key was compensated.';
   const due = held.compensation && held.compensation.status !== 'not-needed';
   if (due || marker?.compensation) return 'Its compensation is due or has begun.';

@@ -2,6 +2,7 @@ import type { Expired } from '../core/broker-lag.ts';
 import type { Seconds } from '../core/duration.ts';
 import type { Envelope } from '../core/envelope.ts';
 import type { Held } from '../core/held.ts';
+import type { StoredStep } from '../core/steps.ts';
 import type { Skipped } from '../core/ticket-selection.ts';
 import type { Count } from '../store/held/held-count.ts';
 import type { TicketSummary } from '../store/held/ticket-index.ts';
@@ -54,6 +55,9 @@ export interface GroupOverview extends GroupStatus {
 /** Text if the bytes are UTF-8. */
 export type Body = { text: string } | { base64: string };
 
+/** `ofOtherBody`: its latest call was not made for the body that a replay of the ticket would use. */
+export type TicketStep = Omit<StoredStep, 'bodyDigest'> & { ofOtherBody: boolean };
+
 export interface TicketDetail extends Omit<Held, 'envelope' | 'edited'> {
   summary: TicketSummary;
   message: Omit<Envelope, 'body'>;
@@ -61,6 +65,10 @@ export interface TicketDetail extends Omit<Held, 'envelope' | 'edited'> {
   editedBody?: Body;
   /** Why a replay needs `confirmed`, if it does. */
   risk?: string;
+  /** The steps of its key, in the order in which they began. */
+  steps?: TicketStep[];
+  /** Says so if steps have begun that no compensation will make up for. */
+  stepsWarning?: string;
   /** The first messages of its order key's line, in order, itself included. `holder` is on its way, ahead of them. */
   line?: { orderKey: string; holder?: string; messages: TicketSummary[]; more: boolean };
 }
@@ -86,10 +94,15 @@ export interface TraceEvent {
   group: string;
   topic: string;
   tag: string;
-  /** `born`, `bridged`, `attempt`, `running`, `waiting`, `given up`, `done`, or an action of a ticket's history. */
+  /**
+   * `born`, `bridged`, `attempt`, `step done`, `step unknown`, `running`, `waiting`, `given up`, `done`, or an action
+   * of a ticket's history.
+   */
   event: string;
   detail?: string;
   by?: string;
   messageId?: string;
   ticket?: string;
+  /** With its whole result, which `detail` may shorten. */
+  step?: Omit<StoredStep, 'bodyDigest'>;
 }

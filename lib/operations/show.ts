@@ -10,6 +10,7 @@ import type { Body, TicketDetail } from './results.ts';
 import { refuseUnknownGroups } from './selection.ts';
 import type { Stage } from './stage.ts';
 import { ownerNamed } from './ticket-owner.ts';
+import { markerOf, stepsOfTicket } from './ticket-steps.ts';
 
 const LINE_LIMIT = 50;
 
@@ -31,14 +32,15 @@ export async function show(stage: Stage, ticket: TicketRef): Promise<TicketDetai
   const held = await readTicket(stage, ticket);
   const { envelope, edited, ...rest } = held;
   const { body: original, ...message } = envelope;
-  const [body, editedBody, risk, line] = await Promise.all([
+  const [body, editedBody, risk, line, marker] = await Promise.all([
     readBody(stage, original),
     edited && readBody(stage, edited.body),
     held.failure && !isClosed(held) ? ownerNamed(stage, held.group).riskOf(held) : undefined,
     lineOf(stage, held),
+    markerOf(stage, held),
   ]);
 
-  return { ...rest, summary: summaryOf(held), message, body, editedBody, risk, line };
+  return { ...rest, summary: summaryOf(held), message, body, editedBody, risk, line, ...stepsOfTicket(held, marker) };
 }
 
 async function lineOf({ stores }: Stage, { group, inLine, envelope }: Held): Promise<TicketDetail['line']> {

@@ -2,6 +2,8 @@ import { clip } from '../core/error-report.ts';
 import type { Held } from '../core/held.ts';
 import { type Marker, ticketsOf, untilOf } from '../core/marker.ts';
 import type { Attempt } from '../core/queue-message.ts';
+import { stepRemark, stepStatus } from '../core/step-text.ts';
+import type { StoredStep } from '../core/steps.ts';
 import { findTickets } from '../store/held/ticket-index.ts';
 import { markersOfKey } from '../store/marker-search.ts';
 import type { TraceEvent } from './results.ts';
@@ -12,9 +14,11 @@ type Happening = Omit<TraceEvent, 'group' | 'topic' | 'tag'>;
 
 /** Orders what happened in the same millisecond. All else comes between `attempt` and `done`, as it was recorded. */
 const RANKS: Record<string, number> = {
-  born: -4,
-  bridged: -3,
-  attempt: -2,
+  born: -5,
+  bridged: -4,
+  attempt: -3,
+  'step done': -2,
+  'step unknown': -2,
   'given up': -1,
   done: 1,
   skipped: 1,
@@ -59,6 +63,7 @@ function timeline(group: string, markers: Marker[], records: Held[]): TraceEvent
     if (marker.importedBy !== undefined)
       tell(marker, [['state', { at: marker.at, event: 'imported', by: marker.importedBy }]]);
     else tell(marker, [...arrival(marker.message), ...attemptsOf(marker.attempts), ...stateOf(marker, records)]);
+    tell(marker, (marker.steps ?? []).map(stepOf));
   }
   return [...events.values()];
 }
@@ -75,6 +80,16 @@ function attemptsOf(attempts: Attempt[]): [string, Happening][] {
     `attempt#${at}#${attempts.slice(0, index).filter((earlier) => earlier.at === at).length}`,
     { at, event: 'attempt', detail: error && `failed${free ? ' (spent no retry)' : ''}: ${error}` },
   ]);
+}
+
+function stepOf({ bodyDigest: _, ...step }: StoredStep): [string, Happening] {
+  const { name, idempotencyKey, begunAt, doneAt, calls, result, problem, messageId } = step;
+  const done = doneAt !== undefined;
+  const remarks = [(calls > 1 || problem) && stepStatus(step), stepRemark(step)].filter(Boolean).join(', ');
+  const outcome = done ? clip(result ?? 'no result', 200) : `step key ${idempotencyKey}`;
+  const detail = `${name}${remarks && ` (${remarks})`}: ${outcome}`;
+  const event = done ? 'step done' : 'step unknown';
+  return [`step#${idempotencyKey}`, { at: doneAt ?? begunAt, event, detail, messageId, step }];
 }
 
 function stateOf(marker: Marker, records: Held[]): [string, Happening][] {

@@ -1,11 +1,12 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { PermanentError } from '../../lib/index.ts';
 import { writeRunFile } from '../../lib/local/run-file.ts';
 import { loadProject } from '../../lib/project/project.ts';
 import { startOperator } from '../operations/operator.ts';
 import { runCli, temporaryFolder } from '../support/cli.ts';
-import { totalPoints } from '../support/groups.ts';
+import { points, totalPoints } from '../support/groups.ts';
 
 const PROJECT = {
   'splashdown.config.ts': `
@@ -70,6 +71,25 @@ test('a ticket is read, rerun from its export, replayed in vain, then edited and
   const edited = await cli('dlq', 'edit', 'A1', '--file', 'body.json', '--replay', '--json');
   expect([edited.code, JSON.parse(edited.stdout).resolved, await totalPoints(harness)]).toEqual([0, 1, 5]);
   expect((await cli('trace', 'A1')).stdout).toMatch(/edited +by /);
+});
+
+test("a ticket and the trace show a step's result as text, and its discard needs confirmation", async () => {
+  const { cli, harness, topology, send, tickets } = await running();
+  const charging = points({}, async (_, { step }) => {
+    await step('charge\u001b', () => ({ id: 'ch_1\u009b2J' }));
+    await step('book', () => Promise.reject(new PermanentError('No such address')));
+  });
+  harness.replace(charging, topology.groups[0]);
+  await send('PAID', { orderId: 'A2' });
+  await expect.poll(tickets, { timeout: 60_000 }).toHaveLength(2);
+
+  const { stdout } = await cli('dlq', 'show', 'A2');
+  expect(stdout).toMatch(/^Steps +The steps .* nothing has compensated them/m);
+  expect(stdout).toMatch(/charge\\u001b: done\. .*\n +\{"id":"ch_1\\u009b2J"\}\n +book: unknown\. .*step key \w{32}\n/);
+  const trace = await cli('trace', 'A2');
+  expect(trace.stdout).toMatch(/step done +charge\\u001b: \{"id":"ch_1\\u009b2J"\}\n.*step unknown +book: step key/);
+  expect((await cli('dlq', 'list')).stdout).toContain('(steps not compensated) No such address');
+  expect((await cli('dlq', 'discard', 'A2')).stdout).toContain('It has begun steps that nothing has compensated');
 });
 
 test('pause gives its reason, and says how to resume', async () => {

@@ -1,5 +1,5 @@
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
-import { marshall } from '@aws-sdk/util-dynamodb';
+import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
 import { expect, test } from 'vitest';
 import { openBreaker } from '../../lib/core/group-state.ts';
 import { PermanentError, stateMachine } from '../../lib/index.ts';
@@ -108,4 +108,27 @@ test('a marker that the first release rewrote without the new fields costs a run
   shop.replace(group, shop.topology.groups[0]);
   await shop.runUntilIdle();
   expect([await totalPoints(shop), await shop.held()]).toEqual([10, []]);
+});
+
+test('the first release, which would drop its steps, must wait for a marker that has any, and this one need not', async () => {
+  const group = points(
+    {},
+    async (_, { step, attempt }) => {
+      await step('charge', () => 1);
+      if (attempt === 1) fail();
+      if (attempt === 2) throw new PermanentError('no');
+    },
+    (_, { step }) => step('refund', () => 2),
+  );
+  const shop = await startHarness([group]);
+  const written = [];
+  shop.faults.waitBefore({ action: 'PutItem', when: ({ Item }) => Item.steps }, ({ input }) =>
+    written.push({ ...unmarshall(input.Item), now: shop.clock.now() }),
+  );
+  await shop.send('PAID', { orderId: 'A1' });
+  await shop.runFor('1m');
+  expect(await shop.tickets()).toMatchObject([{ compensation: { status: 'done' } }]);
+  expect(new Set(written.map(({ state }) => state))).toEqual(new Set(['claimed', 'waiting', 'dead']));
+  // It writes a marker only after `until`, whatever its state.
+  for (const { v, until, now } of written) expect([v, until - now]).toEqual([1, 30 * 60_000]);
 });

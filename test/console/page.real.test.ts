@@ -9,10 +9,11 @@ import { failingPoints, serve } from './served.ts';
 
 const HOSTILE = '</pre><img src=x onerror=alert(1)><script>alert(2)</script>&amp;#?=';
 
-test('payloads, keys, errors and notes stay text, and a long ID keeps its digits', async () => {
+test('payloads, keys, errors, steps and notes stay text, and a long ID keeps its digits', async () => {
   const hostile = consumer({ group: 'hostile', topic: 'ORDERS' }).on('*', z.object({ id: z.string() }), {
     key: ({ id }) => id,
-    handle() {
+    async handle(_, { step }) {
+      await step(HOSTILE, () => ({ receipt: HOSTILE + 'R'.repeat(300) }));
       throw new PermanentError(HOSTILE + 'W'.repeat(600));
     },
   });
@@ -36,12 +37,15 @@ test('payloads, keys, errors and notes stay text, and a long ID keeps its digits
   await page.keyboard.type('j\n');
   await staysText(HOSTILE);
   await shows(page, '"userId": 9007199254740993');
+  await shows(page.getByRole('region', { name: 'Steps' }), `"receipt": "${HOSTILE}RRR`);
+  await shows(page, 'nothing has compensated them');
   await page.keyboard.press('n');
   await page.getByRole('dialog').getByRole('textbox').fill(`Seen ${HOSTILE}`);
   await page.keyboard.press('Enter');
   await shows(page, `Seen ${HOSTILE}`);
   await page.getByRole('link', { name: 'Trace the key' }).click();
   await shows(page.getByRole('region', { name: 'Trace' }), `Seen ${HOSTILE}`);
+  await shows(page.getByRole('region', { name: 'Trace' }), `{"receipt":"${HOSTILE}RRR`);
   await staysText(HOSTILE);
   expect(problems).toEqual([]);
 });

@@ -2,9 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { GetCommand, NumberValue } from '@aws-sdk/lib-dynamodb';
 import { describe, expect, test } from 'vitest';
 import { PermanentError, stateMachine } from '../../lib/index.ts';
+import { deliver } from '../support/deliver.ts';
 import { fail, latch, points, totalPoints } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
 import { gateway, stepWrite } from '../support/steps.ts';
+import { startBatches } from './batch-rig.ts';
 
 async function paid(group, order = {}) {
   const shop = await startHarness([group]);
@@ -202,6 +204,37 @@ describe('a worker that has lost its key', () => {
     expect(bank.names()).toEqual([]);
   });
 
+  test('makes no call once its lease has run out, even if nobody has taken the key yet', async () => {
+    const bank = gateway();
+    const group = points({}, (_, { step }) => step('charge', bank.call('charge')));
+    const shop = await startHarness([group]);
+    shop.faults.waitAfter(stepWrite('begun'), () => shop.clock.advanceTo(shop.clock.now() + 60_000));
+    expect(await deliver(shop, group, { orderId: 'A1' })).toMatchObject({ run: { error: { name: 'LeaseLost' } } });
+    const [{ steps, spent }] = await shop.markers();
+    expect([bank.names(), steps, spent]).toEqual([[], undefined, 0]);
+  });
+
+  test('repeats, as its successor, only the call that had not been recorded', async () => {
+    const bank = gateway();
+    const [reached, frozen] = [latch(), latch()];
+    const group = points({}, async (_, { step }) => {
+      await step('charge', bank.call('charge'));
+      await step(
+        'book',
+        bank.call('book', () => bank.keys('book').length === 1 && (reached.open() ?? frozen.opened)),
+      );
+    });
+    const shop = await startHarness([group]);
+    const first = deliver(shop, group, { orderId: 'A1' });
+    await reached.opened;
+    shop.clock.advanceTo(shop.clock.now() + 60_000);
+    expect(await deliver(shop, group, { orderId: 'A1' })).toMatchObject({ outcome: 'handled' });
+    frozen.open();
+    expect(await first).toMatchObject({ outcome: 'duplicate' });
+    expect([bank.names(), new Set(bank.keys('book')).size]).toEqual([['charge', 'book', 'book'], 1]);
+    expect([(await shop.markers())[0].steps[1].result, await totalPoints(shop)]).toEqual(['{"id":"book-2"}', 10]);
+  });
+
   test('stores no result', async () => {
     const shop = await overtaken(({ step }, takeOver) => step('charge', takeOver).catch(() => {}));
     expect((await shop.markers())[0].steps[0].doneAt).toBeUndefined();
@@ -268,6 +301,27 @@ describe('a call that is under way when its handler ends', () => {
     await expect(late('charge', bank.call('charge'))).rejects.toThrow('came after its run had ended');
     expect([bank.names(), (await shop.markers())[0].steps]).toEqual([[], undefined]);
   });
+});
+
+test('a call of handleBatch that is split repeats no step, not even one that was under way when it threw', async () => {
+  const bank = gateway();
+  const jobs = await startBatches({ retry: { max: 1 } }, (batch) =>
+    Promise.all(
+      batch.map(({ payload: { id }, step }) =>
+        id === 'm5'
+          ? Promise.reject(new Error('boom'))
+          : step(
+              'charge',
+              bank.call(id, () => sleep(5)),
+            ),
+      ),
+    ),
+  );
+  await jobs.sendMany(8);
+  await jobs.runUntilIdle();
+  const others = ['m0', 'm1', 'm2', 'm3', 'm4', 'm6', 'm7'];
+  expect(jobs.sink.length).toBeGreaterThan(4);
+  expect([bank.names().sort(), (await jobs.done()).sort(), await jobs.ticketed()]).toEqual([others, others, ['m5']]);
 });
 
 describe("a handler's mistake", () => {

@@ -37,7 +37,7 @@ export type Step = <Result>(name: string, action: (call: StepCall) => Result) =>
 
 /** `unknown`: it began, and threw or never returned. The other system may have acted all the same. */
 export type StepState<Result = unknown> =
-  { state: 'done'; result: StepResult<Result> } | { state: 'unknown'; idempotencyKey: string };
+  { state: 'done'; result: StepResult<Awaited<Result>> } | { state: 'unknown'; idempotencyKey: string };
 
 /** The handler's steps by name, as in `Steps<{ charge: Charge }>`. One that never began is undefined. */
 export type Steps<Results = Record<string, unknown>> = {

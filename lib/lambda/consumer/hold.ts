@@ -8,7 +8,7 @@ import type { Early } from '../../core/held.ts';
 import type { KeyedJob } from '../../core/job.ts';
 import { type Change, type Marker, nextMarker } from '../../core/marker.ts';
 import type { Failure } from '../../core/queue-message.ts';
-import { COMPENSATION_UNFINISHED, namesOf, standingSteps } from '../../core/steps.ts';
+import { COMPENSATION_UNFINISHED, namesOf, OTHER_PAYLOAD, standingSteps } from '../../core/steps.ts';
 import { toItem } from '../../store/state-table.ts';
 import { isRejection, RACED, type UnmetConditions, untilWritten, type Write } from '../../store/writer.ts';
 import type { Route } from './definition.ts';
@@ -178,7 +178,9 @@ export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { budget:
   if (decision.action === 'refuse-half-compensated') return ofHalfCompensated(work, marker);
   const message = 'This key was given up and compensated. Replay it with confirmation to handle it all the same.';
   const at = work.invocation.stores.clock.now();
-  return deadLetter(work, marker, { reason: 'compensated', error: { name: 'Compensated', message }, at });
+  const { failure } = deadLetter(work, marker, { reason: 'compensated', error: { name: 'Compensated', message }, at });
+  // The steps are those of the message that was given up.
+  return { outcome: 'dead-letter', failure: { ...failure, steps: undefined } };
 }
 
 function ofOtherPayload(work: Work, marker: Marker): Outcome {
@@ -187,10 +189,10 @@ function ofOtherPayload(work: Work, marker: Marker): Outcome {
     `The other was message ${marker.message.messageId}.`,
     'Replay it with confirmation to go on from their results, or discard it.',
   ].join(' ');
-  const error = { name: 'StepsOfOtherPayload', message };
+  const error = { name: OTHER_PAYLOAD, message };
   const { failure } = deadLetter(work, marker, { reason: 'permanent', error, at: work.invocation.stores.clock.now() });
   // The steps are the other message's, which may yet succeed.
-  return { outcome: 'dead-letter', failure: { ...failure, attempts: [], compensable: false } };
+  return { outcome: 'dead-letter', failure: { ...failure, attempts: [], steps: undefined, compensable: false } };
 }
 
 function ofHalfCompensated(work: Work, marker: Marker): Outcome {

@@ -2,6 +2,7 @@ import type { MiddlewareObj } from '@middy/core';
 import type { Context } from 'aws-lambda';
 import { hasHadItsFreeRuns } from '../../core/after-failure.ts';
 import { type Budget, withFailure, withFreeRun } from '../../core/attempts.ts';
+import { causesOf } from '../../core/error-chain.ts';
 import type { ErrorReport } from '../../core/error-report.ts';
 import { OwnTrouble } from '../../core/errors.ts';
 import { claim, type Started } from './claim.ts';
@@ -54,7 +55,8 @@ export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context,
     if (!running) return;
     const { hold, run, failure } = await afterSteps(work, running, work.invocation.stores.clock.now());
     // A handler that is still running keeps its key, whatever its steps say.
-    request.response = await recordFailure(work, hold, run, error instanceof Overrun ? error : (failure ?? error));
+    const overran = failure && causesOf(error).some((cause) => cause instanceof Overrun);
+    request.response = await recordFailure(work, hold, run, overran ? error : (failure ?? error));
   },
 };
 

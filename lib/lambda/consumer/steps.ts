@@ -164,7 +164,7 @@ function startSteps(
     if (clock.now() >= deadline.leaseUntil || ended) fail(new LeaseLost());
     if (failure) throw failure;
     // With so little time left, its result would likely be lost.
-    if (deadline.signal.aborted) fail(deadline.signal.reason);
+    deadline.signal.throwIfAborted();
   }
 
   async function finish(record: StepRecord, step: StoredStep, returned: unknown): Promise<string | undefined> {

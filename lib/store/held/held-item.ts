@@ -2,7 +2,15 @@ import { digest } from '../../core/digest.ts';
 import { DAY_MS, MINUTE_MS } from '../../core/duration.ts';
 import { clip } from '../../core/error-report.ts';
 import { errorPattern, fingerprint } from '../../core/fingerprint.ts';
-import { awaitedMove, awaitsCompensation, type Held, type HeldStatus, isClosed, isUnchecked } from '../../core/held.ts';
+import {
+  awaitedMove,
+  awaitsCompensation,
+  type Held,
+  type HeldStatus,
+  isClosed,
+  isUnchecked,
+  uncompensatedSteps,
+} from '../../core/held.ts';
 import { expiryAfter, type Item, type ItemKey, stamp } from '../../core/item.ts';
 import type { Failure } from '../../core/queue-message.ts';
 import { type Due, type DueTask, due, type Nudge, shardOf } from '../due.ts';
@@ -23,6 +31,8 @@ export interface HeldSummary extends Pick<Held, 'id' | 'group' | 'status' | 'hel
   fingerprint: string;
   attempts: number;
   compensation?: NonNullable<Held['compensation']>['status'];
+  /** Its handler began steps, and no compensation has made up for them or is about to. */
+  uncompensated?: true;
   chore?: DueTask;
 }
 
@@ -85,7 +95,8 @@ export function toHeldItem(held: Held, now: number): HeldItem {
   });
 }
 
-function summarize({ id, group, status, heldAt, key, envelope, failure, early, compensation }: Held): HeldSummary {
+function summarize(held: Held): HeldSummary {
+  const { id, group, status, heldAt, key, envelope, failure, early, compensation } = held;
   const parkedAs = envelope.orderKey === undefined ? 'waiting' : 'behind';
   const message = early?.description ?? PARKED_AS[parkedAs];
   const cause = failure ?? { error: { name: 'Parked', message }, key };
@@ -106,6 +117,7 @@ function summarize({ id, group, status, heldAt, key, envelope, failure, early, c
     fingerprint: fingerprint(cause),
     attempts: failure?.attempts.length ?? 0,
     compensation: compensation?.status,
+    uncompensated: uncompensatedSteps(held) && true,
   };
 }
 

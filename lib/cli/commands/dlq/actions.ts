@@ -48,7 +48,7 @@ export function addActionCommands(dlq: Command): void {
     .action(annotate);
   selectionOptions(stageCommand(dlq, 'discard', 'close tickets unhandled; messages parked behind them go on'))
     .option('--note <text>', 'why, for the history')
-    .option('--confirm', 'discard even if that calls off a compensation')
+    .option('--confirm', 'discard even if that calls off a compensation, or leaves steps uncompensated')
     .addHelpText('after', examples('dlq discard ORDER-123 --note "Refunded by hand"'))
     .action(discard);
   selectionOptions(stageCommand(dlq, 'restore', 'open discarded tickets again'))

@@ -36,7 +36,7 @@ const SET_BY_THE_RUN = [
 export function replayOptions(command: Command): Command {
   return command
     .option('--to-topic', 'also publish to the original topic, which reaches every group')
-    .option('--confirm', 'replay even if the key was compensated, or may have been handled and forgotten')
+    .option('--confirm', 'replay even if that may repeat or contradict what was done for the key')
     .option('--wait <duration>', 'how long to wait for the next result; 0s only sends (default: 60s)');
 }
 

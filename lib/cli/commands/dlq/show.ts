@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
-import type { Body, TicketDetail } from '../../../operations/results.ts';
+import { stepRemark, stepStatus } from '../../../core/step-text.ts';
+import type { Body, TicketDetail, TicketStep } from '../../../operations/results.ts';
 import { stageOptions } from '../../connect.ts';
 import { examples } from '../../run-program.ts';
 import { type Cell, colors, note, printAll, safe, safeLines, table } from '../../terminal.ts';
@@ -18,7 +19,7 @@ import { historyTable, statusCell, ticketTable, timeText } from './ticket-text.t
 const SHOWN_BODY = 4_000;
 
 export function addShowCommands(dlq: Command): void {
-  stageCommand(dlq, 'show', "show a ticket's message, attempts and history")
+  stageCommand(dlq, 'show', "show a ticket's message, attempts, steps and history")
     .argument('<ticket>', TICKET)
     .addOption(groupOption())
     .addOption(new Option('--body', 'print only the body that a replay would use').conflicts('json'))
@@ -61,7 +62,7 @@ async function exportTickets(names: string[], options: FilterOptions & { format:
 }
 
 function detailText(ticket: TicketDetail): string {
-  const { failure, body, editedBody, history, line } = ticket;
+  const { failure, body, editedBody, history, line, steps } = ticket;
   const attempts = (failure?.attempts ?? []).map(({ at, error, free }, index) => [
     index + 1,
     timeText(at),
@@ -72,6 +73,7 @@ function detailText(ticket: TicketDetail): string {
     [`${editedBody ? 'Original body' : 'Body'}${'text' in body ? '' : ', in base64'}`, shownBody(body)],
     ['Edited body', editedBody && shownBody(editedBody)],
     ['Properties', table([], Object.entries(ticket.message.properties))],
+    ['Steps', steps?.map(stepText).join('\n')],
     ['Attempts', table([], attempts)],
     ['History', historyTable(history)],
     ['In line', line && lineText(line)],
@@ -93,6 +95,7 @@ function factsOf({
   compensation,
   early,
   risk,
+  stepsWarning,
 }: TicketDetail): Cell[][] {
   const facts: Record<string, Cell> = {
     Ticket: id,
@@ -103,6 +106,7 @@ function factsOf({
     Fingerprint: summary.fingerprint,
     'Waits until': early && timeText(early.giveUpAt),
     Compensation: compensation && [compensation.status, compensation.error?.message].filter(Boolean).join(': '),
+    Steps: stepsWarning && { text: stepsWarning, color: colors.red },
     Replay: risk && `needs --confirm. ${risk}`,
     Key: key,
     Topic: message.topic,
@@ -114,6 +118,14 @@ function factsOf({
     Damage: message.damage,
   };
   return Object.entries(facts).filter(([, value]) => value);
+}
+
+function stepText(step: TicketStep): string {
+  const { name, idempotencyKey, begunAt, doneAt, result, problem } = step;
+  const state = [stepStatus(step), stepRemark(step)].filter(Boolean).join(', ');
+  const heading = safe(`${name}: ${state}. ${timeText(doneAt ?? begunAt)}, step key ${idempotencyKey}`);
+  const outcome = problem ? `Its ${problem}` : result;
+  return outcome === undefined ? heading : `${heading}\n  ${shownBody({ text: safe(outcome) })}`;
 }
 
 function shownBody(body: Body): string {

@@ -22,14 +22,14 @@ export const ticketCount = (count: number): string => `${numberText(count)} ${co
 export const statusCell = (status: HeldStatus): Cell => ({ text: status, color: STATUS_COLORS[status] });
 
 export function ticketTable(tickets: TicketSummary[], colored = true): string {
-  const rows = tickets.map(({ id, group, status, heldAt, tag, key, messageKey, error }) => [
+  const rows = tickets.map(({ id, group, status, heldAt, tag, key, messageKey, error, uncompensated }) => [
     id,
     group,
     colored ? statusCell(status) : status,
     timeText(heldAt),
     clip(tag, 24),
     clip(key ?? messageKey ?? '', 40),
-    clip(error, 80),
+    `${uncompensated ? '(steps not compensated) ' : ''}${clip(error, 80)}`,
   ]);
   const header = ['TICKET', 'GROUP', 'STATUS', 'HELD', 'TAG', 'KEY', 'ERROR'];
   return colored ? table(header, rows) : table([], rows);

@@ -59,7 +59,11 @@ export function TicketTable({ tickets, ticked }: { tickets: TicketSummary[]; tic
               <td class="number roomy">{ticket.attempts}</td>
               <td class="fit">
                 <StatusBadge status={ticket.status} />
-                {ticket.compensation === 'done' && <span class="badge warn roomy">compensated</span>}
+                {ticket.uncompensated ? (
+                  <span class="badge bad roomy">steps not compensated</span>
+                ) : (
+                  ticket.compensation === 'done' && <span class="badge warn roomy">compensated</span>
+                )}
               </td>
               <td class="number muted roomy">
                 <Ago at={ticket.heldAt} />

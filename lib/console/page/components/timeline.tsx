@@ -13,8 +13,8 @@ export interface TimelineEntry {
 
 const TONES: [RegExp, Tone][] = [
   [/opened|given up|failed/, 'bad'],
-  [/^done|resolved|released|resumed/, 'good'],
-  [/parked|waiting|paused|compensation/, 'warn'],
+  [/^done|step done|resolved|released|resumed/, 'good'],
+  [/step unknown|parked|waiting|paused|compensation/, 'warn'],
 ];
 
 export function toneOf({ event, by, detail }: TimelineEntry): Tone {

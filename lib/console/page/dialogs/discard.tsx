@@ -72,7 +72,7 @@ export function DiscardDialog({ action, selection, onChanged, onClose }: Discard
         {action === 'discard' && (
           <label class="choice">
             <input type="checkbox" name="confirmed" />
-            Also where compensation has yet to run, which calls it off
+            Also where compensation has yet to run, which calls it off, or where steps are not compensated
           </label>
         )}
       </ActionForm>

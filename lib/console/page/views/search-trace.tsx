@@ -7,8 +7,8 @@ import { linkTo } from '../state/route.ts';
 type Alike = [TraceEvent, ...TraceEvent[]];
 
 export function TraceCard({ events }: { events: TraceEvent[] }): VNode {
-  const steps = events.filter(({ event }) => event !== 'annotated' && event !== 'edited');
-  const latest = new Map(steps.map((event) => [JSON.stringify([event.group, event.topic, event.tag]), event]));
+  const changes = events.filter(({ event, step }) => event !== 'annotated' && event !== 'edited' && !step);
+  const latest = new Map(changes.map((event) => [JSON.stringify([event.group, event.topic, event.tag]), event]));
   return (
     <Card title="Trace">
       <ul class="outcomes" aria-label="The latest in each group">

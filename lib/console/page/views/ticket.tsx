@@ -18,6 +18,7 @@ import { BodyCard } from './ticket-body.tsx';
 import { CauseCard } from './ticket-cause.tsx';
 import { LineCard } from './ticket-line.tsx';
 import { MessageCard } from './ticket-message.tsx';
+import { StepsCard } from './ticket-steps.tsx';
 
 /** Such a body comes from S3 with each refresh. */
 const LARGE_BODY = 128 * 1024;
@@ -32,7 +33,7 @@ export function TicketView({ params: { group = '', id = '' } }: { params: Params
 }
 
 function Ticket({ ticket }: { ticket: TicketDetail }): VNode {
-  const { group, id, status, key = ticket.message.keys[0], risk, line } = ticket;
+  const { group, id, status, key = ticket.message.keys[0], risk, line, steps, stepsWarning } = ticket;
   const summary = (
     <>
       <StatusBadge status={status} /> in <a href={linkTo('tickets', { group })}>{group}</a>, held{' '}
@@ -53,10 +54,12 @@ function Ticket({ ticket }: { ticket: TicketDetail }): VNode {
         <TicketActions single selection={{ tickets: [{ group, id }] }} status={status} />
       </Heading>
       {status === 'replaying' && <p class="notice busy">Sent again. It is resolved only when its handler commits.</p>}
+      {stepsWarning && <p class="notice bad">{stepsWarning}</p>}
       {status === 'open' && risk && <p class="notice warn">{risk} A replay will ask you to confirm.</p>}
       <div class="columns">
         <div class="stack">
           <CauseCard ticket={ticket} />
+          {steps && <StepsCard steps={steps} />}
           <BodyCard ticket={ticket} />
           <MessageCard message={ticket.message} />
         </div>
