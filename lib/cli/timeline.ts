@@ -29,7 +29,7 @@ export function timeline({ journal, topology, start }: FinishedRun): string {
     if (before?.text === said.text) Object.assign(before, { times: before.times + 1, lastAt: at });
     else latest.set(entry, lines[lines.push({ ...said, at, entry, times: 1, lastAt: at }) - 1] as Line);
   };
-  for (const { at, entry, event } of journal.steps) add(at, entry, describe(event, at));
+  for (const { at, entry, event } of journal.steps) add(at, entry, withSteps(describe(event, at), event));
   const several = topology.groups.length > 1;
   for (const entry of journal.entries)
     add(entry.held?.failure?.at ?? entry.at ?? start, entry, describeUntold(entry, several));
@@ -58,6 +58,11 @@ export function timeline({ journal, topology, start }: FinishedRun): string {
       rows,
     ) + more
   );
+}
+
+function withSteps(said: Said | undefined, { run }: ConsumerEvent): Said | undefined {
+  const steps = run?.steps?.map(({ name, outcome }) => `${name} ${outcome}`).join(', ');
+  return said && steps ? { ...said, text: `${said.text} [steps: ${clip(steps, 200)}]` } : said;
 }
 
 function describe(event: ConsumerEvent, at: number): Said | undefined {
