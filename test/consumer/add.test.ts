@@ -2,6 +2,7 @@ import { GetCommand, NumberValue, UpdateCommand } from '@aws-sdk/lib-dynamodb';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
 import { consumer, PermanentError } from '../../lib/index.ts';
+import { locateItem } from '../../lib/lambda/consumer/locate-item.ts';
 import { errorReply, ServiceError } from '../../lib/local/aws/reply.ts';
 import { latch } from '../support/groups.ts';
 import { startHarness } from '../support/harness.ts';
@@ -19,7 +20,7 @@ const take = ({ amount }, context) => adder(context)({ quantity: -amount }, { qu
 const stockAt = (input) => input.TransactItems.findIndex(({ Update }) => Update?.Key.sku);
 
 /** `tea` is the stored row, or null for none. */
-async function start(tea, handle = take, { compensate, ...options } = {}) {
+async function start(tea, handle = take, { compensate, tables, ...options } = {}) {
   const uses = { accounts: 'write', stock: 'write', orders: 'write' };
   const runs = [];
   const group = consumer({ group: 'stock', topic: 'T', uses, retry: { max: 0 }, breaker: false, ...options }).on(
@@ -34,7 +35,7 @@ async function start(tea, handle = take, { compensate, ...options } = {}) {
       compensate,
     },
   );
-  const shop = await startHarness([group], { rows: { stock: tea ? [{ ...Key, ...tea }] : [] } });
+  const shop = await startHarness([group], { tables, rows: { stock: tea ? [{ ...Key, ...tea }] : [] } });
   let sent = 0;
   return {
     ...shop,
@@ -180,6 +181,17 @@ test('any name is an attribute', async () => {
   expect(row).toEqual(by);
 });
 
+test("an add can extend an item's life, but cannot make a number of an index's text key", async () => {
+  const stock = { partitionKey: 'sku', ttlAttribute: 'expiresAt', indexes: { byShelf: { partitionKey: 'shelf' } } };
+  const options = { tables: { stock }, uses: { stock: 'write' } };
+  const extended = await once({ expiresAt: 2_000_000_000 }, (add) => add({ expiresAt: 60 }), options);
+  const shelved = await once({}, (add) => add({ shelf: 1 }), options);
+  expect([extended.row, shelved.error]).toEqual([
+    { expiresAt: 2_000_000_060 },
+    expect.stringContaining('shelf is not text, but it is a key of the index byShelf'),
+  ]);
+});
+
 const raw = (input, options) => (_, context) =>
   context.tx.add({ TableName: context.tables.stock, Key, by: { quantity: 1 }, ...input }, options);
 const touch = ({ tx, tables }) => tx.put({ TableName: tables.stock, Item: Key });
@@ -269,6 +281,7 @@ test('messages that also add elsewhere, put and publish share the write, and eac
     },
     2,
   ]);
+  expect(shop.published).toHaveLength(3);
 });
 
 test("adds go beside another message's update of the same item", async () => {
@@ -422,6 +435,24 @@ test('an add that never fitted has lost no race, though the item keeps changing'
   );
   await shop.order([1]);
   expect([Object.keys(await shop.refused()), shop.runs.length]).toEqual([['o0'], 1]);
+});
+
+test("the adds of a batch handler's entries merge too", async () => {
+  const group = consumer({ group: 'stock', topic: 'T', uses: { stock: 'write' } }).on('ORDER', Order, {
+    key: ({ id }) => id,
+    handleBatch: (batch) => batch.map((entry) => take(entry.payload, entry)),
+  });
+  const shop = await startHarness([group], { rows: { stock: [{ ...Key, quantity: 10 }] } });
+  const trips = shop.faults.add(TRANSACTIONS, (_, proceed) => proceed());
+  for (const amount of [1, 2, 3]) await shop.send('ORDER', { id: `o${amount}`, amount });
+  await shop.runUntilIdle();
+  expect([(await shop.tables()).stock, trips.hits()]).toEqual([[{ ...Key, quantity: 4 }], 1]);
+});
+
+test('binary keys that read as the same text are different items', async () => {
+  const group = { file: 'f.ts', tables: { t: { name: 't', existing: true, partitionKey: { name: 'id' } } } };
+  const nameOf = (byte) => locateItem(group, 'Update', 't', { id: { B: Buffer.of(byte) } }).item;
+  expect(nameOf(0xfe)).not.toBe(nameOf(0xff));
 });
 
 test('compensations add, once each', async () => {

@@ -109,10 +109,9 @@ export function createCommitter(writer: Writer, clock: Clock, deadline: Deadline
     for (const [commit, own] of decided) commit.resolve(own);
     // DynamoDB refused what seems to fit. The same transaction would fail for ever.
     if (fitting.length === together.length) return sendHalves(together);
-    // The others must not join these again, or the sum would be as large as before.
-    if (undecided.length > 0) await sendAgain(fitting);
     waiting.unshift(...(undecided.length > 0 ? undecided : fitting));
-    return undefined;
+    // Those that fit go first and on their own, or the sum would be as large as before.
+    return undecided.length > 0 && sendAgain(fitting);
   }
 
   /** Adds stay together, since each on its own would only make the item busier. */

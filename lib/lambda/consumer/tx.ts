@@ -14,9 +14,11 @@ import type { Stores } from '../../store/stores.ts';
 import type { Write } from '../../store/writer.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import { type AddInput, type Adds, sumWrite, withAdd } from './add.ts';
+import { refuseInsideStep } from './inside-step.ts';
 import { locateItem } from './locate-item.ts';
 import { type Move, type MoveInput, moveWrite } from './move.ts';
 import { withTraceContext } from './trace-context.ts';
+import { refuseUnfitWrite } from './unfit-write.ts';
 
 type Input<Action extends keyof Write> = NonNullable<
   NonNullable<TransactWriteCommandInput['TransactItems']>[number][Action]
@@ -101,7 +103,11 @@ export function openTx(
   /** A late write does not throw: in a timer's callback that would end the process, before any ticket. */
   function whileOpen<Args extends unknown[]>(name: keyof Tx, write: (...args: Args) => void): (...args: Args) => void {
     return (...args) => {
-      if (!closed) return accept(() => write(...args));
+      if (!closed)
+        return accept(() => {
+          refuseInsideStep(file, `tx.${name}`);
+          write(...args);
+        });
       const lost = clip(
         inspect(args[name === 'move' ? 1 : 0], { depth: 4, breakLength: Number.POSITIVE_INFINITY, compact: true }),
         600,
@@ -165,6 +171,7 @@ export function openTx(
       ExpressionAttributeValues: values && storable(values, 'ExpressionAttributeValues'),
     };
     const { item, key } = locateItem(group, action, input.TableName, marshalled.Item ?? marshalled.Key ?? {});
+    refuseUnfitWrite(group, { ...input, ...marshalled });
     // The item that refuses a write says why a move failed, and whether a race was lost.
     const ReturnValuesOnConditionCheckFailure = input.ConditionExpression && 'ALL_OLD';
     const write = { [action]: { ...input, ...marshalled, ReturnValuesOnConditionCheckFailure } };
@@ -186,6 +193,9 @@ export function openTx(
     } catch (error) {
       throw error instanceof InputError ? new Unwritable(`${file}: tx.add: ${error.message}`) : error;
     }
+    // Only their type is known. What is added to a TTL attribute is a duration, and not the time that it will hold.
+    const numbers = Object.fromEntries([...adds.sum.keys()].map((name) => [name, { N: '0' }]));
+    refuseUnfitWrite(group, { TableName: input.TableName, Item: numbers });
     const write = sumWrite(input.TableName, key, adds.sum);
     const entry = { write, item, key, adds, bytes: sizeOf(write) };
     const others = collected.filter((other) => other !== earlier);
