@@ -3,7 +3,16 @@ export { DependencyError, PermanentError, RetryLater } from './core/errors.ts';
 export { type ParseJsonOptions, parseJson } from './core/parse-json.ts';
 export { DELAY_LEVELS } from './core/retry-levels.ts';
 export { type StateMachine, stateMachine } from './core/state-machine.ts';
-export type { CompensationContext, Context, Message } from './lambda/consumer/context.ts';
+export type { StepResult } from './core/step-result.ts';
+export type {
+  CompensationContext,
+  Context,
+  Message,
+  Step,
+  StepCall,
+  StepState,
+  Steps,
+} from './lambda/consumer/context.ts';
 export {
   type BatchEntry,
   type Consumer,

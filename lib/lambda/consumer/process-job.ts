@@ -3,7 +3,7 @@ import type { Context } from 'aws-lambda';
 import { SECOND_MS } from '../../core/duration.ts';
 import { clip } from '../../core/error-report.ts';
 import type { Job, KeyedJob } from '../../core/job.ts';
-import { markerId, ticketsOf } from '../../core/marker.ts';
+import { markerId, ticketsOf, toRemember } from '../../core/marker.ts';
 import { noteNudgedRun } from '../../store/nudged-runs.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import { memoryOfBytes, memoryOfPayload } from './body-budget.ts';
@@ -158,7 +158,8 @@ async function runAndFollow(call: Omit<Call, 'past' | 'afterRun'>): Promise<Susp
     // The message is acknowledged only after these. If the function dies first, its redelivery finds the marker.
     if (marker.state === 'done') for (const id of ticketsOf(marker)) await settleTicket(invocation, marker, id);
     for (const entity of moved) await wake(invocation, entity);
-    if (marker.state === 'done' || marker.state === 'waiting') markers.set(markerId(marker), marker);
+    const kept = toRemember(marker);
+    if (kept) markers.set(markerId(marker), kept);
     else markers.delete(markerId(marker));
   }
   if (result.outcome === 'suspect') return result;
