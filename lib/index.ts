@@ -4,6 +4,7 @@ export { type ParseJsonOptions, parseJson } from './core/parse-json.ts';
 export { DELAY_LEVELS } from './core/retry-levels.ts';
 export { type StateMachine, stateMachine } from './core/state-machine.ts';
 export type { StepResult } from './core/step-result.ts';
+export type { AddInput, Amount } from './lambda/consumer/add.ts';
 export type {
   CompensationContext,
   Context,
@@ -21,5 +22,5 @@ export {
   type InvocationMiddleware,
   type MessageMiddleware,
 } from './lambda/consumer/definition.ts';
-export type { Tx } from './lambda/consumer/tx.ts';
+export type { ConditionOptions, Tx } from './lambda/consumer/tx.ts';
 export { defineConfig } from './topology/define-config.ts';
