@@ -3,6 +3,7 @@ import { systemClock } from '../core/clock.ts';
 import { InputError } from '../core/errors.ts';
 import { announceRun } from '../local/announce-run.ts';
 import { type BrokerAddresses, connectionAt, describeAddresses } from '../local/broker-addresses.ts';
+import { createDebuggableClock } from '../local/debugger-pauses.ts';
 import { contestedVariables } from '../local/environment.ts';
 import { inBrokerOrder } from '../local/journal.ts';
 import { type LiveRun, startLiveRun } from '../local/live-run.ts';
@@ -39,11 +40,13 @@ async function serve(files: string[], options: DevOptions): Promise<FinishedRun 
   const loaded = await loadProject({ files: files.length > 0 ? files : undefined });
   if (loaded.consumers.length === 0) throw new InputError(`${CONSUMERS_FOLDER} is empty. Run "splashdown add".`);
   const project = await prepareLocally(loaded, options.stage);
+  let live: LiveRun | undefined;
+  const clock = createDebuggableClock(() => live?.pipeline.embedded.lambda.isBusy() ?? false);
   // Only a run that ends in a report remembers every message.
-  const recorder = options.untilIdle || options.json ? startRecording(project.topology, systemClock) : undefined;
+  const recorder = options.untilIdle || options.json ? startRecording(project.topology, clock) : undefined;
   const write = localLog({ deliveries: true });
   const broker = { connection: connectionAt(options), brokerPort: options.brokerPort };
-  const live = await startLiveRun(project, { ...recorder?.hooks, ...broker, clock: systemClock, write });
+  live = await startLiveRun(project, { ...recorder?.hooks, ...broker, clock, write });
   // Whatever ends the run, the bridge must give its locks back, or the next run would find them.
   return operate(project, live, recorder, options).finally(live.stop);
 }

@@ -1,7 +1,7 @@
 import { createHook } from 'node:async_hooks';
 import type { Log } from '../aws/log.ts';
-import { systemClock } from '../core/clock.ts';
 import { currentScope } from '../lambda/consumer/run-scope.ts';
+import { createDebuggableClock } from './debugger-pauses.ts';
 
 /** A timer or a socket. Node has no public way to ask whether a timer has fired or was cleared. */
 interface Handle {
@@ -28,8 +28,9 @@ export async function withLeftovers<Result>(log: Log, run: () => Promise<Result>
   }).enable();
   try {
     const result = await run();
-    const end = systemClock.now() + LONGEST_WAIT_MS;
-    while (handles.some(isBusy) && systemClock.now() < end) await systemClock.sleep(POLL_MS);
+    const clock = createDebuggableClock(() => true);
+    const end = clock.now() + LONGEST_WAIT_MS;
+    while (handles.some(isBusy) && clock.now() < end) await clock.sleep(POLL_MS);
     if (handles.some(isBusy))
       log.warn(
         'A handler left a timer or a connection running. That is fine for a pool, but a write that follows is lost',

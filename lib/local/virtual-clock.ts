@@ -1,4 +1,5 @@
-import { type Clock, systemClock, WAIT_OVER } from '../core/clock.ts';
+import { type Clock, WAIT_OVER } from '../core/clock.ts';
+import { sleepWhileRunning } from './debugger-pauses.ts';
 
 export interface VirtualClock extends Clock {
   /** Moves time forward, and wakes every sleeper that is due by then. */
@@ -27,7 +28,7 @@ export function createVirtualClock(start: number = Date.now()): VirtualClock {
       const wake = (): void => sleeper.abort(WAIT_OVER);
       signal?.addEventListener('abort', wake);
       sleepers.set(sleeper, due);
-      await systemClock.sleep(milliseconds, sleeper.signal);
+      await sleepWhileRunning(milliseconds, sleeper.signal);
       sleepers.delete(sleeper);
       signal?.removeEventListener('abort', wake);
       if (!sleeper.signal.aborted) advanceTo(due);

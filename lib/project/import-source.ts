@@ -1,6 +1,6 @@
-import { mkdtemp, realpath, rm } from 'node:fs/promises';
+import { mkdtemp, realpath, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type BuildFailure, build, type Message } from 'esbuild';
 import { reportError } from '../core/error-report.ts';
@@ -23,19 +23,22 @@ export async function importSource(root: string, file: string): Promise<Imported
   const folder = await realpath(await mkdtemp(join(tmpdir(), 'splashdown-')));
   try {
     const bundle = join(folder, 'bundle.mjs');
-    const sources = await compile(root, file, bundle);
+    // A debugger may read the source maps only of scripts in the project, so the script says that it lies there.
+    const { code, sources } = await compile(root, file, join(root, `.${basename(folder)}.mjs`));
+    await writeFile(bundle, code);
     return { exported: await run(file, bundle), sources };
   } finally {
     await rm(folder, { recursive: true });
   }
 }
 
-async function compile(root: string, file: string, outfile: string): Promise<string[]> {
+async function compile(root: string, file: string, outfile: string): Promise<{ code: string; sources: string[] }> {
   const entry = resolve(root, file);
-  const { metafile } = await build({
+  const { metafile, outputFiles } = await build({
     entryPoints: [entry],
     absWorkingDir: root,
     outfile,
+    write: false,
     bundle: true,
     platform: 'node',
     format: 'esm',
@@ -45,9 +48,11 @@ async function compile(root: string, file: string, outfile: string): Promise<str
     // For a file that lies outside any project.
     nodePaths: [join(root, 'node_modules'), join(packageRoot, 'node_modules')],
     banner: { js: `${IMPORT_REQUIRE} const require = requireFrom$(${JSON.stringify(entry)});` },
+    footer: { js: `//# sourceURL=${pathToFileURL(outfile)}` },
     plugins: [sharedModulesPlugin, libraryPlugin],
     keepNames: true,
     sourcemap: 'inline',
+    sourceRoot: pathToFileURL(root + sep).href,
     metafile: true,
     logLevel: 'silent',
   }).catch((failure: BuildFailure) => {
@@ -55,9 +60,10 @@ async function compile(root: string, file: string, outfile: string): Promise<str
     const mistakes = failure.errors.map((error) => describe(file, error));
     throw new InputError(`${mistakes.join('\n')}\n${file} does not compile. Correct it, or install what it imports.`);
   });
-  return Object.keys(metafile.inputs)
+  const sources = Object.keys(metafile.inputs)
     .filter((input) => !input.startsWith('splashdown.'))
     .map((input) => resolve(root, input));
+  return { code: outputFiles[0]?.text ?? '', sources };
 }
 
 function describe(file: string, { location, text }: Message): string {

@@ -28,6 +28,8 @@ export interface Functions {
   crash(name: string): Promise<never>;
   /** Throws if there is no such function. */
   arnOf(name: string): string;
+  /** Whether an invocation is under way. */
+  isBusy(): boolean;
   stop(): void;
 }
 
@@ -40,6 +42,7 @@ export function createFunctions(clock: Clock): Functions {
   const defined = new Map<string, FunctionDefinition & { idle: Worker[] }>();
   const alive = new Set<Instance>();
   let stopped = false;
+  let underWay = 0;
 
   function named(name: string): FunctionDefinition & { idle: Worker[] } {
     const found = defined.get(name);
@@ -93,12 +96,14 @@ export function createFunctions(clock: Clock): Functions {
       let worker = definition.idle.pop();
       while (worker?.instance.life.aborted) worker = definition.idle.pop();
       worker ??= coldWorker();
+      underWay++;
       try {
         return await runOn(worker, name, definition, event);
       } catch (error) {
         if (!stopped) definition.onError?.(error);
         throw error;
       } finally {
+        underWay--;
         if (worker.handler && defined.get(name) === definition) definition.idle.push(worker);
         else retire(worker);
       }
@@ -113,6 +118,7 @@ export function createFunctions(clock: Clock): Functions {
       named(name);
       return arn('lambda', `function:${name}`);
     },
+    isBusy: () => underWay > 0,
     stop() {
       stopped = true;
       for (const instance of alive) instance.kill(new Error('The embedded AWS has stopped.'));

@@ -15,6 +15,8 @@ export type DeliveryWrapper = (delivery: Delivery, proceed: () => Promise<unknow
 export interface Pollers {
   /** Delivers until nothing is due now, and every delivery has ended. */
   settle(): Promise<void>;
+  /** Whether a delivery, or any other invocation, is under way. */
+  isBusy(): boolean;
   /** When an enabled mapping next has something to deliver, in epoch milliseconds. */
   nextDeliveryAt(): number | undefined;
   /** Delivers as the clock goes, until the signal aborts and the deliveries under way have ended. */
@@ -71,6 +73,7 @@ export function createPollers(mappings: Mapping[], functions: Functions, clock: 
     async settle() {
       for (startDue(); underWay > 0; startDue()) await changes.next();
     },
+    isBusy: () => underWay > 0 || functions.isBusy(),
     nextDeliveryAt: () => earliest(mappings.filter(({ enabled }) => enabled)),
     async run(signal) {
       while (!signal.aborted) {
