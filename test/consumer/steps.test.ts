@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GetCommand, NumberValue } from '@aws-sdk/lib-dynamodb';
 import { describe, expect, test } from 'vitest';
+import { toRemember } from '../../lib/core/marker.ts';
 import { PermanentError, stateMachine } from '../../lib/index.ts';
 import { deliver } from '../support/deliver.ts';
 import { fail, latch, points, totalPoints } from '../support/groups.ts';
@@ -148,6 +149,14 @@ describe("a step's record", () => {
     expect(await writes((_, { step }) => step('a', () => 1).then(() => step('b', () => 2)))).toEqual([4, ['1', '2']]);
     const together = (_, { step }) => Promise.all([1, 2, 3].map((n) => step(`item ${n}`, () => n)));
     expect(await writes(together)).toEqual([3, ['1', '2', '3']]);
+  });
+
+  test("is left out of an instance's memory", async () => {
+    const shop = await paid(points({}, (_, { step }) => step('charge', () => 'receipt')));
+    const [done] = await shop.markers();
+    expect(toRemember(done)).toEqual({ ...done, steps: undefined });
+    // A claim made from a waiting marker without its steps would erase them.
+    expect(toRemember({ ...done, state: 'waiting' })).toBeUndefined();
   });
 
   // The last two leave the run in doubt about its own write.
@@ -351,6 +360,23 @@ describe("a handler's mistake", () => {
     const [{ failure, compensation }] = await shop.tickets();
     expect(failure.error.message).toContain(text);
     expect([failure.attempts.length, compensation, await totalPoints(shop)]).toEqual([1, undefined, 0]);
+  });
+
+  test('a write inside a step, which a later attempt would lose, is refused, but not one beside it', async () => {
+    const inside = latch();
+    const shop = await startHarness([
+      points({}, ({ orderId }, { step, tx, tables }) => {
+        const write = () => tx.put({ TableName: tables.accounts, Item: { userId: orderId, points: 1 } });
+        if (orderId === 'inside') return step('charge', () => sleep(1).then(write));
+        return Promise.all([step('charge', () => inside.open() ?? sleep(5)), inside.opened.then(write)]);
+      }),
+    ]);
+    for (const orderId of ['inside', 'beside']) await shop.send('PAID', { orderId });
+    await shop.runUntilIdle();
+    expect((await shop.tickets()).map(({ failure }) => failure.error.message)).toEqual([
+      expect.stringContaining('tx.put is inside step("charge"), which a later attempt skips'),
+    ]);
+    expect(await totalPoints(shop)).toBe(11);
   });
 
   test('is none if it tries a step again that has thrown', async () => {
