@@ -1,7 +1,6 @@
 import type { NumberValue } from '@aws-sdk/lib-dynamodb';
-import { consumer } from 'splashdown';
+import { consumer, type Steps } from 'splashdown';
 import * as z from 'zod';
-import type { Steps } from '../../lib/lambda/consumer/context.ts';
 
 // Never run. Each line under an expectation must fail to compile, and every other line must compile.
 
