@@ -18,7 +18,7 @@ const NAMED = [
   /\b(writeProject|initProject)(?=\()/g,
 ];
 /** Every project has such paths. They are the example's unless they are mere labels, or the test has its own project. */
-const FUNCTION_FILE = /(?<=(?<!file: )['"`])functions\/(consumers|producers)[^'"`]*/g;
+const FUNCTION_FILE = /(?<=(?<!file: )['"`])functions\/(consumers|producers)(?![\w/.-]*: )[^'"`]*/g;
 const OWN_PROJECT = /\b(temporaryFolder|copyProject|TEST_PROJECT)\b/;
 
 function usesOfExample(file: string, source: string): string[] {
@@ -48,6 +48,7 @@ test.each([
   ["startRealStage(['functions/consumers/points.ts']);", ['functions/consumers/points.ts']],
   ["startProcess('tsx', ['demo/main.ts']);", ['demo/main.ts']],
   ['await writeProject(cwd, version);', ['writeProject']],
+  ["expect(error).toContain('functions/consumers/points.ts: uses.stock names no table');", []],
   ["import { handler } from '../../functions/pipeline/drain.ts';", []],
   ["temporaryFolder({ 'splashdown.config.ts': SETTINGS, 'functions/consumers/a.ts': source });", []],
 ])('the check reads %s as a use of %j', (source, uses) => {
