@@ -1,35 +1,44 @@
-import { consumer, PermanentError } from 'splashdown';
+import { consumer } from 'splashdown';
 import { ORDER_TOPIC, Order } from '../shop/order.ts';
-import { findProduct } from '../shop/products.ts';
+
+const Items = Order.pick({ orderId: true, items: true });
 
 export default consumer({
   group: 'inventory',
   topic: ORDER_TOPIC,
   idempotency: 'commit',
-  uses: { stock: 'write' },
-}).on('CREATED', Order.pick({ orderId: true, items: true }), {
-  key: (order) => order.orderId,
-  async handle(order, context) {
-    for (const [sku, quantity] of quantitiesBySku(order.items)) {
-      const product = await findProduct(sku, context);
-      if (!product) throw new PermanentError(`There is no product "${sku}"`);
-      context.tx.update(
+  uses: { stock: 'write', orders: 'write' },
+})
+  .on('CREATED', Items, {
+    key: (order) => order.orderId,
+    handle({ orderId, items }, { tx, tables }) {
+      for (const { sku, quantity } of items) {
+        tx.add(
+          { TableName: tables.stock, Key: { sku }, by: { quantity: -quantity }, atLeast: { quantity: 0 } },
+          { ifConditionFails: 'permanent', because: `Not enough "${sku}" in stock` },
+        );
+      }
+      tx.update(
         {
-          TableName: context.tables.stock,
-          Key: { sku },
-          UpdateExpression: 'SET quantity = quantity - :ordered',
-          ConditionExpression: 'quantity >= :ordered',
-          ExpressionAttributeValues: { ':ordered': quantity },
+          TableName: tables.orders,
+          Key: { orderId },
+          UpdateExpression: 'SET tookStock = :yes',
+          ConditionExpression: '#status <> :cancelled',
+          ExpressionAttributeNames: { '#status': 'status' },
+          ExpressionAttributeValues: { ':yes': true, ':cancelled': 'cancelled' },
         },
-        { ifConditionFails: 'permanent', because: `Not enough in stock for ${quantity} × ${product.name}` },
+        { ifConditionFails: 'skip', because: 'The order is cancelled already' },
       );
-    }
-  },
-});
-
-/** An order can name a product twice, but a transaction writes to an item only once. */
-function quantitiesBySku(items: Order['items']): Map<string, number> {
-  const quantities = new Map<string, number>();
-  for (const { sku, quantity } of items) quantities.set(sku, (quantities.get(sku) ?? 0) + quantity);
-  return quantities;
-}
+    },
+  })
+  // The order is marked as cancelled before this is sent. So if it has taken no stock by now, it never will.
+  .on('CANCELLED', Items, {
+    key: (order) => order.orderId,
+    handle({ orderId, items }, { tx, tables }) {
+      for (const { sku, quantity } of items) tx.add({ TableName: tables.stock, Key: { sku }, by: { quantity } });
+      tx.check(
+        { TableName: tables.orders, Key: { orderId }, ConditionExpression: 'attribute_exists(tookStock)' },
+        { ifConditionFails: 'skip', because: 'The order took no stock' },
+      );
+    },
+  });

@@ -1,6 +1,6 @@
 import { consumer } from 'splashdown';
 import * as z from 'zod';
-import { notify } from '../shop/notify.ts';
+import { call } from '../shop/call.ts';
 import { ORDER_TOPIC, Order } from '../shop/order.ts';
 
 const PointsEarned = z.object({ orderId: z.string(), userId: z.string(), points: z.int() });
@@ -13,10 +13,11 @@ export default consumer({
 })
   .on('SHIPPED', Order.pick({ orderId: true, userId: true }), {
     key: (order) => order.orderId,
-    handle: ({ orderId, userId }, context) => notify(userId, `Your order ${orderId} is on its way.`, context),
+    handle: ({ orderId, userId }, context) =>
+      call('NOTIFICATION_URL', { userId, text: `Your order ${orderId} is on its way.` }, context),
   })
   .on('EARNED', PointsEarned, {
     key: (earned) => earned.orderId,
     handle: ({ orderId, userId, points }, context) =>
-      notify(userId, `Your order ${orderId} earned ${points} points.`, context),
+      call('NOTIFICATION_URL', { userId, text: `Your order ${orderId} earned ${points} points.` }, context),
   });

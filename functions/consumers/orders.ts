@@ -3,12 +3,7 @@ import { ORDER_TOPIC, Order } from '../shop/order.ts';
 
 const lifecycle = stateMachine({
   initial: 'created',
-  moves: {
-    created: ['paid', 'cancelled'],
-    paid: ['shipped', 'cancelled'],
-    shipped: [],
-    cancelled: [],
-  },
+  moves: { created: ['paid', 'cancelled'], paid: ['shipped'], shipped: [], cancelled: [] },
 });
 
 const OrderId = Order.pick({ orderId: true });
@@ -29,6 +24,6 @@ export default consumer({
   uses: { orders: 'write' },
 })
   .on('CREATED', Order.pick({ orderId: true, userId: true, cents: true }), moveTo('created'))
+  // After `payment`, this move is made already. Money that came another way, and too late, becomes a ticket here.
   .on('PAID', OrderId, moveTo('paid'))
-  .on('SHIPPED', OrderId, moveTo('shipped'))
-  .on('CANCELLED', OrderId, moveTo('cancelled'));
+  .on('SHIPPED', OrderId, moveTo('shipped'));

@@ -12,12 +12,7 @@ export default consumer({
 }).on('PAID', OrderPaid, {
   key: (order) => order.orderId,
   handle(order, { tx, tables }) {
-    tx.update({
-      TableName: tables.accounts,
-      Key: { userId: order.userId },
-      UpdateExpression: 'ADD points :earned',
-      ExpressionAttributeValues: { ':earned': order.cents },
-    });
+    tx.add({ TableName: tables.accounts, Key: { userId: order.userId }, by: { points: order.cents } });
     tx.publish({
       topic: 'POINTS_TOPIC',
       tag: 'EARNED',

@@ -4,7 +4,7 @@ import { ORDER_TOPIC, Order } from '../shop/order.ts';
 export default consumer({
   group: 'timeline',
   topic: ORDER_TOPIC,
-  // The producer sets the order's ID as the message's key, and sends one order's messages to one queue.
+  // A message's key is its order's ID. Messages that were sent to one of the broker's queues keep their order.
   ordered: { by: 'keys' },
   idempotency: 'commit',
   uses: { orders: 'write' },

@@ -23,14 +23,6 @@ test('an order ends as shipped whatever the order of its messages, with any one 
   expect(run.tickets).toEqual([]);
 });
 
-test('cancelling an order that has shipped becomes a ticket', async () => {
-  const rows = { orders: [{ orderId: 'A1', status: 'shipped' }] };
-  const run = await invoke('orders', { messages: [message('A1', 'CANCELLED')], rows });
-
-  expect(run.tickets).toMatchObject([{ key: 'A1', reason: 'impossible' }]);
-  expect(run.tables.orders).toEqual(rows.orders);
-});
-
 test('a payment for an order that was cancelled becomes a ticket', async () => {
   const rows = { orders: [{ orderId: 'A1', status: 'cancelled' }] };
   const run = await invoke('orders', { messages: [message('A1', 'PAID')], rows });
