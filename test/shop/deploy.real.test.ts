@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CloudWatch } from '@aws-sdk/client-cloudwatch';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
@@ -18,7 +19,24 @@ import { startOutsideService } from './outside-service.ts';
 // One stage's life, from bootstrap to destroy. Each test starts where the one before it ended.
 // The site `main` is 5.5.0 over gRPC, and gains its name server in the second deploy. `old` is 4.9.7, over classic.
 
-const GROUPS = ['points', 'inventory', 'notification', 'orders', 'timeline', 'audit', DEAD_LETTER_READER.group];
+const FIRST_GROUPS = ['points', 'inventory', 'notification', 'orders', 'timeline', 'payment', 'cancel', 'receipts'];
+const GROUPS = [...FIRST_GROUPS, 'audit', DEAD_LETTER_READER.group];
+const TOPICS = {
+  ORDER_TOPIC: { queues: 1 },
+  POINTS_TOPIC: {},
+  TIMEOUT_TOPIC: { queues: 1 },
+  STATEMENT_TOPIC: { queues: 1 },
+  PAYMENT_TOPIC: { type: 'TRANSACTION' as const },
+};
+const TABLES = {
+  ...example.tables,
+  receipts: {
+    partitionKey: 'orderId',
+    indexes: { byUser: { partitionKey: 'userId', sortKey: { name: 'cents', type: 'number' } } },
+    ttlAttribute: 'expiresAt',
+  },
+  statements: { partitionKey: 'statementId' },
+};
 const PASSWORD = randomBytes(12).toString('hex');
 const SECRETS = { credentialsSecret: 'shop/broker', caSecret: 'shop/ca' };
 const OLD_SECRETS = { credentialsSecret: 'shop/old-broker', caSecret: 'shop/old-ca' };
@@ -30,6 +48,12 @@ const ORDERS = Array.from({ length: 30 }, (_, at) => ({
   userId: `u${at % 3}`,
   cents: 100 + at,
   items: [{ sku: 'tea', quantity: 2 }],
+}));
+const [PAID, UNPAID] = ['E1', 'E2'].map((orderId) => ({
+  orderId,
+  userId: 'u4',
+  cents: 900,
+  items: [{ sku: 'cup', quantity: 3 }],
 }));
 /** Too large for SQS, so its body goes through S3. */
 const LARGE = { note: 'x'.repeat(1_100_000) };
@@ -50,6 +74,7 @@ let firstDeploy: Awaited<ReturnType<typeof deploy>>;
 const eventually = (read) => expect.poll(read, { timeout: 240_000, interval: 1_000 });
 const send = (tag, order, site = 'main') =>
   senders[site].send({ tag, key: order.orderId, body: Buffer.from(JSON.stringify(order)) });
+const statuses = () => account.column('orders', 'orderId', 'status');
 const points = () => account.column('accounts', 'userId', 'points');
 const stock = () => account.column('stock', 'sku', 'quantity');
 const texts = () => outside.notifications.map(({ text }) => text).sort();
@@ -61,6 +86,12 @@ const startsOf = (group) =>
     ['main', 'old'].map(async (site) => (await account.stateItem(`@bridge#start#${group}`, `${site}#ORDER_TOPIC`))?.at),
   );
 const denials = () => [...new Set(emulator.output().match(/^DENIED .*/gm))];
+
+async function sendTo(topic, tag, ...bodies) {
+  const sender = await openSender(connection, topic);
+  for (const body of bodies) await sender.send({ tag, body: Buffer.from(JSON.stringify(body)) });
+  await sender.close();
+}
 
 async function cli(...args) {
   const { code, stdout, stderr } = await run(...args, '--json');
@@ -89,11 +120,11 @@ async function deploy() {
 }
 
 beforeAll(async () => {
-  const topics = ['ORDER_TOPIC', 'POINTS_TOPIC', 'PAYMENT_TOPIC', ...GROUPS.map((group) => `%DLQ%${group}`)];
+  const topics = [...Object.keys(TOPICS), ...GROUPS.map((group) => `%DLQ%${group}`)];
   const allow = [...topics.map((topic) => `Topic:${topic}`), ...GROUPS.map((group) => `Group:${group}`)];
   const layout = {
     tls: true,
-    topics: { ORDER_TOPIC: { queues: 1 }, POINTS_TOPIC: {}, PAYMENT_TOPIC: { type: 'TRANSACTION' as const } },
+    topics: TOPICS,
     groups: {
       ...Object.fromEntries(GROUPS.map((group) => [group, { ordered: group === 'timeline' }])),
       [DEAD_LETTER_READER.group]: DEAD_LETTER_READER,
@@ -134,11 +165,22 @@ beforeAll(async () => {
   }
   const dev = {
     transactionalTopics: ['PAYMENT_TOPIC'],
-    groups: { notification: { environment: { NOTIFICATION_URL: `${outside.url}/notify` } } },
+    groups: {
+      notification: { environment: { NOTIFICATION_URL: `${outside.url}/notify` } },
+      payment: { environment: { CARD_URL: `${outside.url}/card`, PARCEL_URL: `${outside.url}/parcel` } },
+    },
     monitoring: { channels: { team: { type: 'webhook', urlSecret: 'shop/hook' } } },
   };
-  settingsWith = (more) => ({ ...example, stages: { dev: { ...dev, brokers: { main: { ...main, ...more }, old } } } });
+  settingsWith = (more) => ({
+    ...example,
+    tables: TABLES,
+    stages: { dev: { ...dev, brokers: { main: { ...main, ...more }, old } } },
+  });
   project = await copyProject(settingsWith(), CHECKOUT);
+  await project.write(
+    'functions/consumers/receipts.ts',
+    await readFile(new URL('receipts.ts', import.meta.url), 'utf8'),
+  );
   await cdk('bootstrap', 'aws://000000000000/us-east-1');
   firstDeploy = await deploy();
   for (const row of example.tables.stock.rows) await account.put('stock', row);
@@ -168,7 +210,7 @@ test('the scheduled bridge reads both protocols and follows a rotated secret, an
   await account.secrets.putSecretValue({ SecretId, SecretString: credentials(PASSWORD) });
 
   const each = (value) => Object.fromEntries(ORDERS.map(({ orderId }) => [orderId, value]));
-  await eventually(() => account.column('orders', 'orderId', 'status')).toEqual(each('shipped'));
+  await eventually(statuses).toEqual(each('shipped'));
   await eventually(() => account.column('orders', 'orderId', 'timeline')).toEqual(each(STEPS));
   await eventually(async () => (await groups()).filter((row) => row.backlog + row.inFlight > 0)).toEqual([]);
   expect(await points()).toEqual({ u0: 1_135, u1: 1_145, u2: 1_155 });
@@ -187,6 +229,25 @@ test("the relay's events reach notification, which calls its service once for ea
   await eventually(texts).toEqual(expected.sort());
 });
 
+test('handleBatch stores a receipt for each order, several in a call', async () => {
+  expect(await account.column('receipts', 'orderId', 'cents')).toEqual(
+    Object.fromEntries(ORDERS.map(({ orderId, cents }) => [orderId, cents])),
+  );
+  expect(Math.max(...Object.values(await account.column('receipts', 'orderId', 'among')))).toBeGreaterThan(1);
+
+  // These are handled while the next test waits for the broker.
+  const statements = [
+    { statementId: 'S0', userId: 'u0', fee: '0.1' },
+    { statementId: 'S1', userId: 'u1', fee: '0.2' },
+  ];
+  await sendTo('STATEMENT_TOPIC', 'CREATED', ...statements, ...statements);
+  outside.refusals = { [PAID.orderId]: [500], [UNPAID.orderId]: [422] };
+  for (const order of [PAID, UNPAID]) {
+    await send('CREATED', order);
+    await send('CHECKOUT', { ...order, paymentId: `pay-${order.orderId}` });
+  }
+});
+
 test('the bridge rolls back a half message whose sender is gone', async () => {
   const gone = await openHalfSender(connection, 'PAYMENT_TOPIC', () => {});
   await gone.sendHalf({ body: Buffer.from('{}'), properties: { splashdownTransaction: 'shop-dev-state/T1' } });
@@ -194,6 +255,30 @@ test('the bridge rolls back a half message whose sender is gone', async () => {
   await eventually(() => account.stateItem('outbox##transaction#T1', 'outcome')).toMatchObject({
     outcome: 'rolled-back',
   });
+});
+
+test("another topic's CREATED has a route of its own, which queries an index and adds decimals exactly", async () => {
+  await eventually(() => account.column('statements', 'statementId', 'orders')).toEqual({
+    S0: ['A0', 'A3', 'A6', 'A9'],
+    S1: ['A1', 'A4', 'A7'],
+  });
+  expect(await account.column('statements', 'statementId', 'fees')).toEqual({ all: 0.3 });
+});
+
+test('a parcel that is tried again charges once, and one that is refused has its charge refunded', async () => {
+  await eventually(points).toMatchObject({ u4: 900 });
+  await eventually(() => tickets('payment')).toMatchObject([{ key: 'pay-E2', compensation: 'done' }]);
+  expect(outside.cards.map(({ paymentId, undo }) => paymentId ?? `undo ${undo}`).sort()).toEqual([
+    'pay-E1',
+    'pay-E2',
+    'undo charge-of-pay-E2',
+  ]);
+  expect(outside.parcels).toEqual(expect.arrayContaining([{ orderId: 'E1' }, { undo: expect.any(String) }]));
+  expect(outside.parcels).toHaveLength(2);
+  await eventually(stock).toMatchObject({ cup: 100_000 - 6 });
+
+  // Spares the wait for the 30 minutes.
+  await sendTo('TIMEOUT_TOPIC', 'DUE', PAID, UNPAID);
 });
 
 test('a poison message goes through its DLQ to a ticket that keeps its body', async () => {
@@ -211,6 +296,11 @@ test('a ticket is replayed once its cause is gone', async () => {
   await cli('dlq', 'replay', '--group', 'inventory');
   expect(await stock()).toMatchObject({ pot: 4 });
   expect(await tickets('inventory')).toEqual([]);
+});
+
+test('the order that stayed unpaid is cancelled, and gives its stock back', async () => {
+  await eventually(stock).toMatchObject({ cup: 100_000 - 3 });
+  expect(await statuses()).toMatchObject({ E1: 'paid', E2: 'cancelled' });
 });
 
 test('an alarm reaches its channel with the error and a key', async () => {
@@ -242,7 +332,7 @@ test('doctor finds the stack and the broker as the files have them', async () =>
   // The user is no administrator, so the broker's settings are closed to it.
   const unchecked = checks.filter(({ status }) => status === 'unchecked');
   expect(unchecked.filter(({ detail }) => !detail.startsWith('These credentials may not read'))).toEqual([]);
-  expect(checks.filter(({ subject }) => subject === 'subscription')).toHaveLength(5);
+  expect(checks.filter(({ subject }) => subject === 'subscription')).toHaveLength(FIRST_GROUPS.length);
 });
 
 test('reconcile finds the one order that was never sent', async () => {
@@ -289,7 +379,7 @@ test('a second deploy adds a consumer file, and keeps the data, the starts, the 
   expect(await startsOf('points')).toEqual(starts);
   const changed = Object.entries(await account.codeDigests()).filter(([name, code]) => before[name] !== code);
   expect(changed.map(([name]) => name).filter((name) => name.includes('-group-'))).toEqual(['shop-dev-group-audit']);
-  expect(await points()).toEqual({ u0: 1_135, u1: 1_145, u2: 1_155 });
+  expect(await points()).toEqual({ u0: 1_135, u1: 1_145, u2: 1_155, u4: 900 });
   await eventually(() => tickets('points')).toHaveLength(1);
   await eventually(() => status('points')).toMatchObject({ state: 'paused', backlog: 1 });
 });
@@ -313,6 +403,12 @@ test('the new consumer starts at its deploy on both protocols', async () => {
 test("the new consumer's undeclared table is the only call that a role ever refused", async () => {
   expect(await account.column('accounts', 'userId', 'result')).toMatchObject({ 'main-1': 'AccessDeniedException' });
   expect(denials()).toEqual([expect.stringMatching(/dynamodb:GetItem on .*shop-dev-table-stock$/)]);
+});
+
+test('the TTL attribute expires the receipts that are past their time, and no others', async () => {
+  const kept = [...ORDERS, PAID, UNPAID, { orderId: 'B1' }].map(({ orderId }) => orderId);
+  const receipts = async () => Object.keys(await account.column('receipts', 'orderId', 'expiresAt')).sort();
+  await eventually(receipts).toEqual(kept.sort());
 });
 
 test('no log holds a secret', async () => {

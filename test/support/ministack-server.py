@@ -1,4 +1,4 @@
-"""MiniStack, with its IAM checks, alarms and buckets brought closer to AWS's, so that the stack is deployed as it is."""
+"""MiniStack, with its IAM checks and some resources brought closer to AWS's, so that the stack is deployed as it is."""
 
 import json
 import re
@@ -6,13 +6,14 @@ import sys
 
 from ministack.app import app  # noqa: F401 (what hypercorn serves)
 from ministack.core import iam_actions, iam_evaluator
-from ministack.services import lambda_svc, s3
+from ministack.services import dynamodb, lambda_svc, s3
 from ministack.services.cloudformation import provisioners
 
 enforce = iam_evaluator.enforce
 dynamodb_context = iam_actions.dynamodb_service_context
 alarm_record = provisioners._cw_metric_alarm_record
 configure_bucket = provisioners._s3_apply_configurations
+create_table = provisioners._ddb_create
 
 
 def enforce_as_aws(access_key, action, service, region, resource_arn="*", service_context=None):
@@ -60,6 +61,15 @@ def configure_with_tags(name, properties, *earlier):
     return configure_bucket(name, properties, *earlier)
 
 
+def create_with_ttl(logical_id, properties, stack_name):
+    """MiniStack expires items each minute, but its CloudFormation drops a table's TTL setting."""
+    name, attributes = create_table(logical_id, properties, stack_name)
+    if ttl := properties.get("TimeToLiveSpecification"):
+        dynamodb._update_ttl({"TableName": name, "TimeToLiveSpecification": ttl})
+    return name, attributes
+
+
+provisioners._RESOURCE_HANDLERS["AWS::DynamoDB::Table"]["create"] = create_with_ttl
 provisioners._cw_metric_alarm_record = alarm_without_math
 provisioners._s3_apply_configurations = configure_with_tags
 iam_evaluator.enforce = enforce_as_aws
