@@ -24,8 +24,14 @@ export interface Writer {
   writeOnce(writes: Write[]): Promise<UnmetConditions>;
 }
 
-const BUSY_RETRIES = 8;
-const LONGEST_PAUSE_MS = 500;
+/** How a write to a busy item is retried. The bound on a pause starts at 10 ms, and grows by a factor each time. */
+export interface BusyRetries {
+  most: number;
+  growth: number;
+  longestPauseMs: number;
+}
+
+export const BUSY_RETRIES: BusyRetries = { most: 8, growth: 2, longestPauseMs: 500 };
 /** Why DynamoDB cancels a transaction over a throttled item. The SDK retries none of them. */
 const THROTTLED_ITEM_CODES = ['ThrottlingError', 'ProvisionedThroughputExceeded', 'RequestLimitExceeded'];
 const THROTTLES = ['ThrottlingException', 'ProvisionedThroughputExceededException', 'RequestLimitExceeded'];
@@ -67,8 +73,8 @@ export function createWriter({ client, clock, stateTable, inTurn, onBusy }: Writ
         try {
           return await attempt(writes, isOurs);
         } catch (error) {
-          if (!isBusy(error) || retry === BUSY_RETRIES) throw error;
-          await clock.sleep(pauseBeforeRetry(retry, LONGEST_PAUSE_MS));
+          if (!isBusy(error) || retry === BUSY_RETRIES.most) throw error;
+          await clock.sleep(pauseBeforeRetry(retry, BUSY_RETRIES));
         }
       }
     },
@@ -81,8 +87,8 @@ export function foundItself({ Put }: Write, found: Attributes | undefined): bool
 }
 
 /** Random, so that those who met do not meet again. */
-export function pauseBeforeRetry(retry: number, longestMs: number): number {
-  return Math.ceil(Math.random() * Math.min(10 * 2 ** retry, longestMs));
+export function pauseBeforeRetry(retry: number, { growth, longestPauseMs }: BusyRetries): number {
+  return Math.ceil(Math.random() * Math.min(10 * growth ** retry, longestPauseMs));
 }
 
 /** What an attempt returns when another writer got there first. */

@@ -1,6 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Clock, within } from '../../core/clock.ts';
 import {
+  BUSY_RETRIES,
+  type BusyRetries,
   busyWrites,
   isBusy,
   isConflict,
@@ -19,8 +21,9 @@ import { type Collected, sizeOf } from './tx.ts';
 export type Commit = (marker: Write, collected: Collected[], signal?: AbortSignal) => Promise<UnmetConditions>;
 
 interface Waiting extends Share {
-  /** How often one of its items was busy. Only counted for a commit with adds. */
-  busy: number;
+  /** How often one of its items was busy, in each way. Only counted for a commit with adds. */
+  conflicts: number;
+  throttles: number;
   signal?: AbortSignal;
   resolve(unmet: UnmetConditions): void;
   reject(error: unknown): void;
@@ -33,7 +36,7 @@ const CLAIMS_WAIT_MS = 10;
  * Conflicts are the normal state of an item that many instances add to, and each is over within a call's time. So adds
  * pause less and try more often than other writes. Giving up would run all their handlers again.
  */
-const ADD_RETRIES = { conflict: { most: 60, longestPauseMs: 80 }, throttle: { most: 8, longestPauseMs: 500 } };
+const CONFLICT_RETRIES: BusyRetries = { most: 60, growth: 1.25, longestPauseMs: 80 };
 
 const hasAdds = ({ collected }: Share): boolean => collected.some(({ adds }) => adds);
 
@@ -128,11 +131,13 @@ export function createCommitter(writer: Writer, clock: Clock, deadline: Deadline
 
   /** They go back to the head of the queue, where the messages that have finished meanwhile join them. */
   async function retryLater(commits: Waiting[], error: unknown): Promise<void> {
-    const { most, longestPauseMs } = ADD_RETRIES[isConflict(error) ? 'conflict' : 'throttle'];
-    for (const commit of commits) if (++commit.busy > most) commit.reject(error);
-    const kept = commits.filter(({ busy }) => busy <= most);
+    const [why, retries] = isConflict(error)
+      ? (['conflicts', CONFLICT_RETRIES] as const)
+      : (['throttles', BUSY_RETRIES] as const);
+    for (const commit of commits) if (++commit[why] > retries.most) commit.reject(error);
+    const kept = commits.filter((commit) => commit[why] <= retries.most);
     if (kept.length === 0) return;
-    await clock.sleep(pauseBeforeRetry(Math.max(...kept.map(({ busy }) => busy)) - 1, longestPauseMs));
+    await clock.sleep(pauseBeforeRetry(Math.max(...kept.map((commit) => commit[why])) - 1, retries));
     waiting.unshift(...kept);
   }
 
@@ -159,7 +164,7 @@ export function createCommitter(writer: Writer, clock: Clock, deadline: Deadline
     if (collected.length === 0) return writeAlone(marker);
     return new Promise((resolve, reject) => {
       const bytes = collected.reduce((sum, entry) => sum + entry.bytes, sizeOf(marker));
-      waiting.push({ marker, collected, bytes, busy: 0, signal, resolve, reject });
+      waiting.push({ marker, collected, bytes, conflicts: 0, throttles: 0, signal, resolve, reject });
       if (!running) void run();
     });
   };
