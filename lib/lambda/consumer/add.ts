@@ -6,7 +6,7 @@ import { followedBy, heldIn, NO_SUM, pastLimitIn, type Sum, shortIn } from '../.
 import { toAmount } from '../../store/business-values.ts';
 import type { Attributes } from '../../store/marshalling.ts';
 import type { Write } from '../../store/writer.ts';
-import type { ConditionOptions } from './tx.ts';
+import type { ConditionOptions } from './condition-options.ts';
 
 /** Text is a decimal, such as `'-19.90'`. */
 export type Amount = number | bigint | string | NumberValue;

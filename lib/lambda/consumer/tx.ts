@@ -14,6 +14,7 @@ import type { Stores } from '../../store/stores.ts';
 import type { Write } from '../../store/writer.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import { type AddInput, type Adds, sumWrite, withAdd } from './add.ts';
+import { type ConditionOptions, refuseUnknownMeaning } from './condition-options.ts';
 import { refuseInsideStep } from './inside-step.ts';
 import { locateItem } from './locate-item.ts';
 import { type Move, type MoveInput, moveWrite } from './move.ts';
@@ -24,15 +25,7 @@ type Input<Action extends keyof Write> = NonNullable<
   NonNullable<TransactWriteCommandInput['TransactItems']>[number][Action]
 >;
 
-export interface ConditionOptions {
-  /**
-   * What a failed condition means. `'retry'` is the default. `'skip'` means that nothing is left to do: none of the
-   * writes happen, and the key counts as handled. `'permanent'` gives the message up.
-   */
-  ifConditionFails?: 'retry' | 'skip' | 'permanent';
-  /** The error's message, such as `'Not enough tea in stock'`. */
-  because?: string;
-}
+export type { ConditionOptions };
 
 /** Takes the document client's own inputs. Nothing is written until the handler returns, and then all or nothing. */
 export interface Tx<Topic extends string = string> {
@@ -72,7 +65,6 @@ export interface OpenTx {
 /** A transaction has 100 actions and 4 MB, and the marker needs its share. */
 export const TRANSACTION_LIMITS = { writes: 100, bytes: 4_000_000 };
 const MARKER_BYTES = 50_000;
-const MEANINGS = ['retry', 'skip', 'permanent'];
 
 export interface TxListeners {
   onLateWrite(error: Error): void;
@@ -141,12 +133,6 @@ export function openTx(
     }
   }
 
-  function refuseUnknownMeaning({ ifConditionFails }: ConditionOptions): void {
-    const meaning = ifConditionFails ?? 'retry';
-    if (!MEANINGS.includes(meaning))
-      throw new Error(`${file}: ifConditionFails is "${meaning}", but it must be one of ${MEANINGS.join(', ')}.`);
-  }
-
   function twoWrites(item: string, oneAdds: boolean): Unwritable {
     const wayOut = oneAdds ? 'Only adds merge: make both one tx.update, with ADD in its expression.' : 'Merge them.';
     return new Unwritable(`${file}: tx has two writes to ${item}, but a transaction allows one per item. ${wayOut}`);
@@ -157,7 +143,7 @@ export function openTx(
     input: Partial<Input<'Put'> & Input<'Update'>>,
     more?: Omit<Collected, 'write' | 'item' | 'key' | 'bytes'>,
   ): void {
-    refuseUnknownMeaning(more ?? {});
+    refuseUnknownMeaning(file, more ?? {});
     const { Item, Key, ExpressionAttributeValues: values } = input;
     const unset = Object.keys(values ?? {}).find((name) => values?.[name] === undefined && isUsed(name, input));
     if (unset)
@@ -183,7 +169,7 @@ export function openTx(
   }
 
   function add(input: AddInput, options?: ConditionOptions): void {
-    refuseUnknownMeaning(options ?? {});
+    refuseUnknownMeaning(file, options ?? {});
     const { item, key } = locateItem(group, 'Update', input.TableName, storable(input.Key ?? {}, 'Key'));
     const earlier = collected.find((other) => other.item === item);
     if (earlier && !earlier.adds) throw twoWrites(item, true);

@@ -9,11 +9,12 @@ import { defaultWait, RefusedMove, whyRefused } from '../../core/state-machine.t
 import type { Attributes } from '../../store/marshalling.ts';
 import type { UnmetConditions } from '../../store/writer.ts';
 import { refusedAdds } from './add.ts';
+import type { ConditionOptions } from './condition-options.ts';
 import type { Work } from './hold.ts';
 import { lostRace, readsFor } from './item-reads.ts';
 import { type Move, unmovedCheck } from './move.ts';
 import type { Effects } from './run-handler.ts';
-import type { Collected, ConditionOptions } from './tx.ts';
+import type { Collected } from './tx.ts';
 
 /** What it means that conditions of the handler's own writes failed. */
 export type Meaning =
