@@ -38,7 +38,9 @@ export type BeforeAttempt =
   /** Its compensation may have undone some steps, so neither their results nor new calls would be right. */
   | { action: 'refuse-half-compensated'; marker: Marker }
   /** The key's steps ran with another payload, and their results may not fit this one. */
-  | { action: 'refuse-other-payload'; marker: Marker };
+  | { action: 'refuse-other-payload'; marker: Marker }
+  /** The key's steps are those of a message that was given up, and an operator may have undone them. */
+  | { action: 'refuse-given-up-steps'; marker: Marker };
 
 type JudgedJob = Job & Pick<KeyedJob, 'payloadDigest'>;
 
@@ -115,16 +117,21 @@ function stopHandling(marker: Marker, job: JudgedJob): BeforeAttempt | undefined
     if (copy) return { action: 'given-up', marker, copy };
   }
   if (compensation && !replay?.confirmed) return { action: 'refuse-compensated', marker };
-  return marker.steps && stopOverSteps(marker, job);
+  return marker.steps && stopOverSteps(marker, job, marker.state === 'dead' && death !== undefined);
 }
 
-function stopOverSteps(marker: Marker, { envelope, payloadDigest, replay }: JudgedJob): BeforeAttempt | undefined {
+function stopOverSteps(
+  marker: Marker,
+  { envelope, payloadDigest, replay }: JudgedJob,
+  givenUp: boolean,
+): BeforeAttempt | undefined {
   if (standingSteps(marker.steps).length === 0) return undefined;
   if (marker.compensation === 'begun') return { action: 'refuse-half-compensated', marker };
   const { message } = marker;
   const compared = payloadDigest !== undefined && message.payloadDigest !== undefined;
   const differs = compared && payloadDigest !== message.payloadDigest && envelope.bodyDigest !== message.bodyDigest;
-  return differs && !replay?.confirmed ? { action: 'refuse-other-payload', marker } : undefined;
+  if (differs && !replay?.confirmed) return { action: 'refuse-other-payload', marker };
+  return givenUp && !replay ? { action: 'refuse-given-up-steps', marker } : undefined;
 }
 
 function stopCompensating(marker: Marker, now: number): BeforeAttempt | undefined {

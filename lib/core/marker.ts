@@ -67,6 +67,8 @@ export interface Marker extends Item, Budget {
   countsUntil?: number;
   /** Why the commit wrote nothing else. */
   skipped?: string;
+  /** The names of the steps that the commit has nothing to show for. They get a ticket. */
+  unusedSteps?: string[];
 }
 
 export interface LastFailure {
@@ -122,7 +124,7 @@ export type Change =
     }
   /** `crashed`: it records the crash of the message that ran last, which may not be the job's. */
   | { state: 'waiting'; until: number; crowd?: number; lastFailure?: LastFailure; crashed?: true }
-  | { state: 'committed'; moved: string[]; skipped?: string }
+  | { state: 'committed'; moved: string[]; skipped?: string; unusedSteps?: string[] }
   | { state: 'dead'; reason: Failure['reason']; error: Failure['error']; compensable: boolean };
 
 /** A key that is given up more often than this leaves its oldest tickets for a replay to resolve. */

@@ -25,6 +25,8 @@ export interface StoredStep {
   result?: string;
   /** The call returned, and this is why its result could not be stored. */
   problem?: string;
+  /** It was taken inside another step, whose stored result stands for it. */
+  nested?: true;
   cleared?: true;
 }
 
@@ -39,6 +41,9 @@ export const COMPENSATION_UNFINISHED = 'CompensationUnfinished';
 
 /** The error of a message that was turned away because its key's steps ran with another payload. */
 export const OTHER_PAYLOAD = 'StepsOfOtherPayload';
+
+/** The error of a message that was turned away because its key's steps are those of a message that was given up. */
+export const OF_GIVEN_UP = 'StepsOfGivenUpMessage';
 
 /** The steps that a run of `handle` or `compensate` finds. The handler's are those that nothing has made up for. */
 export function standingSteps(steps: StoredStep[] | undefined, of: Purpose = 'handle'): StoredStep[] {
@@ -58,12 +63,12 @@ export function withStep(
 
 export function begunStep(
   { purpose, envelope: { messageId, bodyDigest } }: KeyedJob,
-  { name, idempotencyKey }: Pick<StoredStep, 'name' | 'idempotencyKey'>,
+  step: Pick<StoredStep, 'name' | 'idempotencyKey' | 'nested'>,
   earlier: StoredStep | undefined,
   now: number,
 ): StoredStep {
   const { begunAt = now, calls = 0 } = earlier ?? {};
-  return { name, of: purpose, idempotencyKey, begunAt, calls: calls + 1, messageId, bodyDigest };
+  return { ...step, of: purpose, begunAt, calls: calls + 1, messageId, bodyDigest };
 }
 
 /** Why a result does not fit beside those of the other steps, if it does not. */
@@ -78,4 +83,18 @@ export function whyTooLarge(result: string | undefined, others: StoredStep[]): s
     : undefined;
 }
 
-export const namesOf = (steps: StoredStep[]): string => steps.map(({ name }) => JSON.stringify(name)).join(', ');
+/**
+ * The handler's steps that a commit has nothing to show for: all of them if its writes were skipped, and otherwise
+ * those that its run did not ask for.
+ */
+export function unusedSteps(
+  steps: StoredStep[],
+  asked: ReadonlySet<string> | undefined,
+  skipped: boolean,
+): string[] | undefined {
+  const unused = standingSteps(steps).filter(({ name, nested }) => skipped || !(nested || asked?.has(name)));
+  return unused.length > 0 ? unused.map(({ name }) => name) : undefined;
+}
+
+export const namesOf = (steps: (StoredStep | string)[]): string =>
+  steps.map((step) => JSON.stringify(typeof step === 'string' ? step : step.name)).join(', ');

@@ -1,7 +1,7 @@
 import { envelopeToRun, type Held } from '../core/held.ts';
 import type { ItemKey } from '../core/item.ts';
 import { type Marker, markerKey } from '../core/marker.ts';
-import { namesOf, OTHER_PAYLOAD, standingSteps } from '../core/steps.ts';
+import { namesOf, OF_GIVEN_UP, OTHER_PAYLOAD, standingSteps } from '../core/steps.ts';
 import { readPayload, routeFor } from '../lambda/consumer/read-payload.ts';
 import type { TicketDetail } from './results.ts';
 import type { Stage } from './stage.ts';
@@ -33,7 +33,8 @@ export function stepsOfTicket(held: Held, marker: Marker | undefined): Pick<Tick
 
 function warningOf({ status, failure, compensation }: Held, marker: Marker): string | undefined {
   const standing = standingSteps(marker.steps);
-  const givenUp = (status === 'open' || status === 'discarded') && failure?.error.name !== OTHER_PAYLOAD;
+  const anothers = failure?.error.name === OTHER_PAYLOAD || failure?.error.name === OF_GIVEN_UP;
+  const givenUp = (status === 'open' || status === 'discarded') && !anothers;
   if (!givenUp || standing.length === 0 || marker.state === 'done') return undefined;
   const steps = `The steps ${namesOf(standing)}`;
   if (marker.compensation === 'done')
@@ -64,6 +65,8 @@ export function stepsRisk(held: Held, marker: Marker): string | undefined {
       `Its key was compensated. A replay goes on from ${steps}, which began after that.`,
     standing.some((step) => step.bodyDigest !== bodyDigest) &&
       `Another body began ${steps}. A replay goes on from them, with their results and step keys.`,
+    held.failure?.error.name === OF_GIVEN_UP &&
+      `A message that was given up began ${steps}. A replay goes on from their results, even if they were undone by hand.`,
     unstored.length > 0 &&
       `The steps ${namesOf(unstored)} returned a result that could not be stored. A replay calls them again, with the same step keys.`,
   ];

@@ -333,6 +333,28 @@ test('a call of handleBatch that is split repeats no step, not even one that was
   expect([bank.names().sort(), (await jobs.done()).sort(), await jobs.ticketed()]).toEqual([others, others, ['m5']]);
 });
 
+test('the entries of a call that ran out of time before their steps spend no attempt', async () => {
+  const bank = gateway();
+  const jobs = await startBatches({ timeout: '1s' }, async (batch) => {
+    if (jobs.sink.length === 1) await new Promise((resolve) => batch[0].signal.addEventListener('abort', resolve));
+    await Promise.all(batch.map(({ payload, step }) => step('charge', bank.call(payload.id))));
+  });
+  await jobs.sendMany(3);
+  await jobs.runUntilIdle();
+  expect([bank.names().sort(), await jobs.spent()]).toEqual([['m0', 'm1', 'm2'], {}]);
+});
+
+test('a step that had no time to make its call fails the run, even if the handler catches that', async () => {
+  const bank = gateway();
+  const shop = await paid(
+    points({ timeout: '1s' }, async (_, { step, signal, attempt }) => {
+      if (attempt === 1) await new Promise((resolve) => signal.addEventListener('abort', resolve));
+      await step('charge', bank.call('charge')).catch(() => {});
+    }),
+  );
+  expect([bank.names(), await totalPoints(shop)]).toEqual([['charge'], 10]);
+});
+
 describe("a handler's mistake", () => {
   const cycle = {};
   cycle.self = cycle;

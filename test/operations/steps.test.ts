@@ -72,6 +72,22 @@ describe('a ticket whose steps are not compensated', () => {
     },
   );
 
+  test('does not lend them to a new message, since an operator may have undone them', async () => {
+    const shop = await startShop();
+    await shop.operations.discard(ALL, { confirmed: true, note: 'Refunded by hand' });
+    shop.broken.clear();
+    await shop.runFor('1m');
+    const { id } = await shop.send('PAID', { orderId: 'A1' });
+    await shop.runUntilIdle();
+    expect([shop.bank.names(), await totalPoints(shop)]).toEqual([['charge', 'book'], 0]);
+    expect(await shop.tickets()).toMatchObject([{ id, failure: { error: { name: 'StepsOfGivenUpMessage' } } }]);
+
+    const again = [{ group: 'points', id }];
+    expect(await shop.replay(false, again)).toMatchObject({ sent: 0 });
+    expect(await shop.replay(true, again)).toMatchObject({ resolved: 1 });
+    expect([shop.bank.names(), await totalPoints(shop)]).toEqual([['charge', 'book', 'book'], 10]);
+  });
+
   test('shows and keeps them if the drain made it of a message that SQS redrove', async () => {
     const bank = gateway();
     const shop = await startOperator([
@@ -106,13 +122,16 @@ describe('a ticket whose steps are not compensated', () => {
     let padding = 'x'.repeat(20_000);
     const charge = async (call) => ({ ...(await bank.call('charge')(call)), padding });
     const shop = await startOperator([points({}, (_, { step }) => step('charge', charge))]);
+    // Its first run cannot give it up, so it runs again.
+    const began = shop.clock.now();
+    shop.faults.fail({ when: ({ Item }) => Item?.state?.S === 'dead' && shop.clock.now() < began + 20_000 });
     await shop.order(1);
+    await shop.runUntilIdle();
     padding = '';
-    await shop.runFor('1m');
-    await shop.order(1);
     expect(await shop.replay({ selection: ALL })).toMatchObject({ sent: 0 });
-    const [{ group, id }, second] = await shop.tickets();
-    expect([bank.names(), second.failure.error.message]).toEqual([['charge'], expect.stringContaining('20030 bytes')]);
+    const [{ group, id, failure }] = await shop.tickets();
+    expect([bank.names(), failure.attempts.length]).toEqual([['charge'], 2]);
+    expect(failure.error.message).toContain('20030 bytes');
     expect((await shop.operations.show({ group, id })).risk).toContain('A replay calls them again');
 
     await shop.replay({ selection: { tickets: [{ group, id }] }, confirmed: true });

@@ -1,5 +1,5 @@
 import type { NumberValue } from '@aws-sdk/lib-dynamodb';
-import { consumer, type Steps } from 'splashdown';
+import { consumer, type Step, type Steps } from 'splashdown';
 import * as z from 'zod';
 
 // Never run. Each line under an expectation must fail to compile, and every other line must compile.
@@ -42,6 +42,12 @@ consumer({ group: 'pay', topic: 'ORDER_TOPIC' }).on('PAID', z.object({ orderId: 
     made.capture();
     // @ts-expect-error a call that has been made already
     await step('early', charge('key', context.signal));
+    const named: Step<{ charge: Charge; count: number }> = step;
+    (await named('charge', ({ idempotencyKey, signal }) => charge(idempotencyKey, signal))).at satisfies string;
+    // @ts-expect-error a name that the type does not have
+    await named('chrage', () => 1);
+    // @ts-expect-error the result of another step
+    await named('charge', async () => 1);
     // @ts-expect-error only a compensation is told of the steps
     context.steps;
   },

@@ -7,6 +7,7 @@ import { ticketIfCutShort } from './cut-short.ts';
 import { settleTicket, wake } from './follow-commit.ts';
 import type { Invocation } from './invocation.ts';
 import { type Disposition, dispositionOf, keyedJob, withContents } from './process-job.ts';
+import { ticketUnusedSteps } from './unused-steps.ts';
 
 /**
  * A message can stay parked for longer than a marker lives. So one whose key is done is closed now, and any other is
@@ -48,6 +49,7 @@ export async function checkParked(invocation: Invocation, held: Held, delivery: 
 
 /** It committed and then came back, so the function may have died before it did the rest. */
 async function followOwnCommit(invocation: Invocation, { envelope, parkedFrom }: Held, marker: Marker): Promise<void> {
+  await ticketUnusedSteps(invocation, envelope, marker);
   if (parkedFrom) await ticketIfCutShort(invocation, envelope, marker, parkedFrom);
   for (const id of ticketsOf(marker)) await settleTicket(invocation, marker, id);
   for (const entity of marker.moved ?? []) await wake(invocation, entity);

@@ -33,7 +33,14 @@ export interface StepCall {
   signal: AbortSignal;
 }
 
-export type Step = <Result>(name: string, action: (call: StepCall) => Result) => Promise<StepResult<Awaited<Result>>>;
+/** With `Results`, as in `Step<{ charge: Charge }>`, it takes only those names, and actions that return those types. */
+export type Step<Results = Record<string, unknown>> = <
+  Result extends Results[Name] | PromiseLike<Results[Name]>,
+  Name extends keyof Results & string = keyof Results & string,
+>(
+  name: Name,
+  action: (call: StepCall) => Result,
+) => Promise<StepResult<Awaited<Result>>>;
 
 /** `unknown`: it began, and threw or never returned. The other system may have acted all the same. */
 export type StepState<Result = unknown> =

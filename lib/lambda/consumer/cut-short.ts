@@ -27,7 +27,7 @@ export async function ticketIfCutShort(
     committed.receiveCount < delivery.receiveCount &&
     marker.message.id === envelope.id
   )
-    await openIncomplete(invocation, envelope, marker, UNFINISHED);
+    await openIncomplete(invocation, envelope, marker, { error: UNFINISHED });
 }
 
 export async function checkNudgedRuns(invocation: Invocation, delivery: Delivery): Promise<void> {

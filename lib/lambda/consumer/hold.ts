@@ -8,7 +8,7 @@ import type { Early } from '../../core/held.ts';
 import type { KeyedJob } from '../../core/job.ts';
 import { type Change, type Marker, nextMarker } from '../../core/marker.ts';
 import type { Failure } from '../../core/queue-message.ts';
-import { COMPENSATION_UNFINISHED, namesOf, OTHER_PAYLOAD, standingSteps } from '../../core/steps.ts';
+import { COMPENSATION_UNFINISHED, namesOf, OF_GIVEN_UP, OTHER_PAYLOAD, standingSteps } from '../../core/steps.ts';
 import { toItem } from '../../store/state-table.ts';
 import { isRejection, RACED, type UnmetConditions, untilWritten, type Write } from '../../store/writer.ts';
 import type { Route } from './definition.ts';
@@ -174,7 +174,10 @@ export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { budget:
   if (decision.action === 'finished') return ofCopy(work, marker);
   if (decision.action === 'given-up' && marker.death)
     return deadLetter(work, marker, { ...marker.death, ticket: decision.copy ? marker.message.id : undefined });
-  if (decision.action === 'refuse-other-payload') return ofOtherPayload(work, marker);
+  if (decision.action === 'refuse-other-payload')
+    return ofOthersSteps(work, marker, OTHER_PAYLOAD, 'ran with another payload');
+  if (decision.action === 'refuse-given-up-steps')
+    return ofOthersSteps(work, marker, OF_GIVEN_UP, 'ran for a message that was given up, and may have been undone');
   if (decision.action === 'refuse-half-compensated') return ofHalfCompensated(work, marker);
   const message = 'This key was given up and compensated. Replay it with confirmation to handle it all the same.';
   const at = work.invocation.stores.clock.now();
@@ -183,13 +186,13 @@ export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { budget:
   return { outcome: 'dead-letter', failure: { ...failure, steps: undefined } };
 }
 
-function ofOtherPayload(work: Work, marker: Marker): Outcome {
+function ofOthersSteps(work: Work, marker: Marker, name: string, why: string): Outcome {
   const message = [
-    `The steps ${namesOf(standingSteps(marker.steps))} of this key ran with another payload, so this one was not handled.`,
+    `The steps ${namesOf(standingSteps(marker.steps))} of this key ${why}, so this one was not handled.`,
     `The other was message ${marker.message.messageId}.`,
     'Replay it with confirmation to go on from their results, or discard it.',
   ].join(' ');
-  const error = { name: OTHER_PAYLOAD, message };
+  const error = { name, message };
   const { failure } = deadLetter(work, marker, { reason: 'permanent', error, at: work.invocation.stores.clock.now() });
   // The steps are the other message's, which may yet succeed.
   return { outcome: 'dead-letter', failure: { ...failure, attempts: [], steps: undefined, compensable: false } };

@@ -5,6 +5,7 @@ import { type Budget, withFailure, withFreeRun } from '../../core/attempts.ts';
 import { causesOf } from '../../core/error-chain.ts';
 import type { ErrorReport } from '../../core/error-report.ts';
 import { OwnTrouble } from '../../core/errors.ts';
+import { unusedSteps } from '../../core/steps.ts';
 import { claim, type Started } from './claim.ts';
 import type { Run } from './events.ts';
 import {
@@ -19,17 +20,20 @@ import {
 } from './hold.ts';
 import { recordFailure } from './record-failure.ts';
 import { type Call, type Effects, Overrun } from './run-handler.ts';
-import { type ClaimSteps, openSteps } from './steps.ts';
+import { SharedFailure } from './run-in-batch.ts';
+import { type ClaimSteps, type ClosedSteps, openSteps } from './steps.ts';
 import type { Collected } from './tx.ts';
 import { entityOf, meaningOf, moveId } from './unmet-conditions.ts';
+import { ticketUnusedSteps } from './unused-steps.ts';
 
 type Running = Pick<Started, 'run'> & { steps: ClaimSteps };
+type Commit = Effects & Pick<ClosedSteps, 'asked'>;
 
 /** Runs the handler only while its key is free, and commits its effects at most once. The response is how that ended. */
 export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context, { running?: Running }> = {
   async before(request) {
     const claimed = await claim(request.event);
-    if ('result' in claimed) return claimed;
+    if ('result' in claimed) return withStepsTicket(request.event, claimed);
     const steps = openSteps(request.event, claimed.hold);
     request.internal.running = { run: claimed.run, steps };
     request.event = { ...request.event, attempt: claimed.run.attempt, steps };
@@ -42,8 +46,9 @@ export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context,
     if (!running || !effects || 'result' in effects) return;
     // From here on, an error is not the handler's.
     internal.running = undefined;
-    const { hold, run, failure } = await afterSteps(work, running, effects.endedAt);
-    request.response = await (failure ? recordFailure(work, hold, run, failure) : commit(work, hold, run, effects));
+    const { hold, run, failure, asked } = await afterSteps(work, running, effects.endedAt);
+    const ending = failure ? recordFailure(work, hold, run, failure) : commit(work, hold, run, { ...effects, asked });
+    request.response = await withStepsTicket(work, await ending);
   },
 
   async onError(request) {
@@ -56,26 +61,34 @@ export const idempotency: MiddlewareObj<Call, Effects | Ended, unknown, Context,
     const { hold, run, failure } = await afterSteps(work, running, work.invocation.stores.clock.now());
     // A handler that is still running keeps its key, whatever its steps say.
     const overran = failure && causesOf(error).some((cause) => cause instanceof Overrun);
-    request.response = await recordFailure(work, hold, run, overran ? error : (failure ?? error));
+    // The time that a whole call of `handleBatch` took is not this message's fault.
+    const shared = error instanceof SharedFailure && failure === work.invocation.deadline.signal.reason;
+    request.response = await recordFailure(work, hold, run, overran || shared ? error : (failure ?? error));
   },
 };
+
+async function withStepsTicket({ invocation, job }: Work, ended: Ended): Promise<Ended> {
+  const { marker } = ended.hold;
+  if (marker?.unusedSteps) await ticketUnusedSteps(invocation, job.envelope, marker);
+  return ended;
+}
 
 /** The run as its steps leave it. Their failure counts in the place of whatever the handler made of it. */
 async function afterSteps(
   { invocation }: Work,
   running: Running,
   endedAt: number,
-): Promise<Started & { failure?: Error }> {
-  const { hold, failure, overrun, told } = await running.steps.close();
+): Promise<Started & Pick<ClosedSteps, 'failure' | 'asked'>> {
+  const { hold, failure, overrun, told, asked } = await running.steps.close();
   const run = { ...running.run, milliseconds: endedAt - running.run.at, steps: told };
-  if (!overrun) return { hold, run, failure };
+  if (!overrun) return { hold, run, failure, asked };
   invocation.overrun = true;
   const text = `A step ignored its signal, and was still running at the timeout of ${invocation.group.function.timeout} s.`;
   return { hold, run, failure: new Overrun(text) };
 }
 
 /** Writes the marker and the handler's writes in one transaction, if the key is still ours. */
-async function commit(work: Work, first: Hold, run: Run, effects: Effects): Promise<Ended> {
+async function commit(work: Work, first: Hold, run: Run, effects: Commit): Promise<Ended> {
   const ended = await untilDecided(first, (hold) => {
     const collected = effects.collected.filter((one) => !one.move || !hold.moved.includes(entityOf(one)));
     return tryCommit(work, hold, run, { ...effects, collected }).catch((error) =>
@@ -87,14 +100,16 @@ async function commit(work: Work, first: Hold, run: Run, effects: Effects): Prom
   return ended;
 }
 
-async function tryCommit(work: Work, hold: Hold, run: Run, effects: Effects, skipped?: string): Promise<Ended | Again> {
-  const { collected, spoiled } = effects;
+async function tryCommit(work: Work, hold: Hold, run: Run, effects: Commit, skipped?: string): Promise<Ended | Again> {
+  const { collected, spoiled, asked } = effects;
   spoiled.throwIfAborted();
   const moved = [...hold.moved, ...collected.filter(({ move }) => move).map(entityOf)];
+  const steps = hold.marker?.steps;
+  const unused = steps && unusedSteps(steps, asked, skipped !== undefined);
   const { status, hold: after } = await writeMarker(
     work,
     hold,
-    { state: 'committed', moved, skipped },
+    { state: 'committed', moved, skipped, unusedSteps: unused },
     collected,
     spoiled,
   );

@@ -54,7 +54,8 @@ export function createIncompleteTickets(owner: TicketOwner): IncompleteTickets {
     await ended;
     // The marker decides, since the answer to a commit can be lost.
     const marker = tokens.length > 0 ? await table.get<Marker>(markerKey) : undefined;
-    if (marker && tokens.includes(marker.token)) await openIncomplete(owner, envelope, marker, error, alsoIncomplete);
+    if (marker && tokens.includes(marker.token))
+      await openIncomplete(owner, envelope, marker, { error }, alsoIncomplete);
   }
 
   function start(run: PastRun, error: ErrorReport): void {
@@ -88,7 +89,7 @@ export async function openIncomplete(
   owner: TicketOwner,
   envelope: Envelope,
   { pk, sk, key, attempts }: Marker,
-  cause: ErrorReport,
+  { error: cause, steps }: Pick<Failure, 'error' | 'steps'>,
   ifExists?: (held: Held, failure: Failure) => Held,
 ): Promise<void> {
   const error = { ...cause, message: clip(`After the key "${clip(key, 100)}" had committed: ${cause.message}`, 1_000) };
@@ -99,6 +100,7 @@ export async function openIncomplete(
     attempts,
     key,
     marker: { pk, sk },
+    steps,
   };
   const own = { ...envelope, id: incompleteTicketId(envelope.id) };
   const { created } = await owner.stores.held.create(

@@ -14,7 +14,7 @@ import {
 import type { Step, StepCall, Steps } from './context.ts';
 import type { Run } from './events.ts';
 import type { Hold, Work } from './hold.ts';
-import { insideStep } from './inside-step.ts';
+import { currentStep, insideStep } from './inside-step.ts';
 import { joinRun } from './run-scope.ts';
 import { LeaseLost, openStepRecord, type StepRecord } from './step-record.ts';
 
@@ -37,18 +37,24 @@ export interface ClosedSteps {
   /** A call has not returned. */
   overrun?: boolean;
   told?: Run['steps'];
+  /** The names that the last run asked for. */
+  asked?: ReadonlySet<string>;
 }
 
 /** Until a step is asked for, this holds nothing and writes nothing. */
 export function openSteps(work: Work, claim: Hold): ClaimSteps {
   let steps: ReturnType<typeof startSteps> | undefined;
+  let asked: Set<string> | undefined;
   let closed = false;
   return {
     forRun(isOver) {
       let taken: Set<string> | undefined;
+      asked = undefined;
       return ((name: string, action: Action) => {
         if (closed || isOver()) return Promise.reject(tooLate(work, name));
         taken ??= new Set();
+        asked ??= new Set();
+        asked.add(name);
         steps ??= startSteps(work, claim);
         return joinRun(steps.take(name, action, taken));
       }) as Step;
@@ -66,7 +72,7 @@ export function openSteps(work: Work, claim: Hold): ClaimSteps {
     },
     async close() {
       closed = true;
-      return steps?.close() ?? { hold: claim };
+      return steps ? { ...(await steps.close()), asked } : { hold: claim };
     },
   };
 }
@@ -146,7 +152,8 @@ function startSteps(
     // A key is compensated at most once.
     const round = claim.marker?.compensation === 'done' ? 2 : 1;
     const idempotencyKey = digest(group.group, topic, tag, job.key, 'step', job.purpose, round, name);
-    const step = begunStep(job, { name, idempotencyKey }, earlier, clock.now());
+    const nested = currentStep() === undefined ? undefined : true;
+    const step = begunStep(job, { name, idempotencyKey, nested }, earlier, clock.now());
     refuseToCall();
     record.set(idempotencyKey, step);
     try {
@@ -164,7 +171,7 @@ function startSteps(
     if (clock.now() >= deadline.leaseUntil || ended) fail(new LeaseLost());
     if (failure) throw failure;
     // With so little time left, its result would likely be lost.
-    deadline.signal.throwIfAborted();
+    if (deadline.signal.aborted) fail(deadline.signal.reason);
   }
 
   async function finish(record: StepRecord, step: StoredStep, returned: unknown): Promise<string | undefined> {
