@@ -13,11 +13,21 @@ export function watchClaims(diary: Diary, group?: string) {
   const keyOf = ({ key, message }) =>
     diary.sent.find(({ messageId }) => messageId === message?.M.messageId.S)?.key ?? key.S;
 
+  /** A lone claim that the process goes on from is left, and a handler may kill the process before `onEnd`. */
+  function onClaim(key: string, alone: boolean) {
+    for (const [other, wasAlone] of claims) {
+      if (other === key || !wasAlone) continue;
+      note(other);
+      claims.delete(other);
+    }
+    claims.set(key, alone);
+  }
+
   return {
     async watch(call: Call, send: () => Promise<Reply>) {
       const items = group && WRITES.includes(call.action) ? writesOf(call.input).map(({ Item }) => Item) : [];
       const markers = items.filter((item) => item?.state?.S && item.key?.S);
-      for (const marker of markers) if (marker.state.S === 'claimed') claims.set(keyOf(marker), 'blame' in marker);
+      for (const marker of markers) if (marker.state.S === 'claimed') onClaim(keyOf(marker), 'blame' in marker);
       const reply = await send();
       for (const marker of markers)
         if (reply.status === 200 && marker.state.S !== 'claimed') claims.delete(keyOf(marker));

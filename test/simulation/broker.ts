@@ -29,7 +29,9 @@ export function createBroker(topology: Topology, clock: Clock, chaos: Chaos, onP
     });
 
   const backlog = (groups: Topology['groups']) =>
-    groups.reduce((sum, { group, subscriptions }) => sum + server.backlog(group, subscriptions[0].topic), 0);
+    groups
+      .flatMap(({ group, subscriptions }) => subscriptions.map(({ topic }) => server.backlog(group, topic)))
+      .reduce((sum, count) => sum + count, 0);
   function stepClockBack(milliseconds: number) {
     behind += milliseconds;
   }

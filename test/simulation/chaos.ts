@@ -4,8 +4,9 @@ import type { Pipeline } from '../../lib/local/pipeline.ts';
 import { withFaults } from '../support/faults.ts';
 import { watchClaims } from './accidents.ts';
 import { contention, WRITES } from './contention.ts';
-import type { Diary } from './evidence.ts';
+import { type Diary, SKEW_MS } from './evidence.ts';
 import { between, chance } from './random.ts';
+import { witness } from './witness.ts';
 
 export type Chaos = ReturnType<typeof createChaos>;
 export type Process = ReturnType<Chaos['spawn']>;
@@ -14,7 +15,8 @@ export type Process = ReturnType<Chaos['spawn']>;
 const NEVER_TIMES_OUT = 86_400;
 
 /** Injects faults into every outside call of the processes that it starts, while a storm lasts. */
-export function createChaos({ embedded, platformFor }: Pipeline, diary: Diary, trace: (line: string) => void) {
+export function createChaos(pipeline: Pipeline, diary: Diary, trace: (line: string) => void) {
+  const { embedded, platformFor } = pipeline;
   const injected: Record<string, number> = {};
   let calmAt = 0;
   const isStormy = () => embedded.clock.now() < calmAt;
@@ -27,7 +29,7 @@ export function createChaos({ embedded, platformFor }: Pipeline, diary: Diary, t
     return true;
   }
 
-  const faults = withFaults(embedded.aws);
+  const faults = withFaults(intercept(embedded.aws, witness(pipeline, diary)));
   faults.fail({ when: () => strikes('server error', 0.01) });
   faults.throttle({ when: () => strikes('throttling', 0.01) });
   faults.conflict({ when: () => strikes('transaction conflict', 0.04) });
@@ -45,7 +47,7 @@ export function createChaos({ embedded, platformFor }: Pipeline, diary: Diary, t
 
   function spawn(name: string, group?: string) {
     const claims = watchClaims(diary, group);
-    const skew = between(-2_000, 2_000);
+    const skew = between(-SKEW_MS, SKEW_MS);
     let thawsAt = 0;
     async function sleep(milliseconds: number, signal?: AbortSignal) {
       await embedded.clock.sleep(milliseconds, signal);

@@ -21,6 +21,16 @@ export interface Work {
   fate: (typeof FATES)[number];
   lane?: string;
   cents?: number;
+  /** What its handler adds to counters, and what its compensation does. */
+  adds?: Add[];
+  amends?: Add[];
+}
+
+/** One `tx.add` to a row of the table `counters`. The amounts are decimal text. */
+export interface Add {
+  id: string;
+  by: Record<string, string>;
+  atLeast?: Record<string, string>;
 }
 
 /** A message as one group is to get it. */
@@ -42,6 +52,51 @@ export interface OutsideCall {
   until?: number;
 }
 
+/** One call of `handleBatch`. Its place in the diary is its number. */
+export interface BatchCall {
+  group: string;
+  members: { key: string; orderKey?: string }[];
+  /** The keys whose writes may commit: it has returned, and did not fail them. */
+  succeeded: string[];
+}
+
+/** A row of the table `counters` just after a write, with the keys that the write committed. */
+export interface Level {
+  id: string;
+  at: number;
+  values: Record<string, string>;
+  keys: string[];
+}
+
+/** A run that was refused for a floor. It began at `from` on its own clock, and was recorded at `until`. */
+export interface Refusal {
+  group: string;
+  key: string;
+  from: number;
+  until: number;
+}
+
+/** One call of a step's function. `overdue`: its process had been frozen past its invocation's end. */
+export interface StepCall {
+  group: string;
+  key: string;
+  name: string;
+  stepKey: string;
+  overdue: boolean;
+  /** Whether an earlier call's result had been stored, or given to the handler, by then. */
+  finishedBefore: boolean;
+}
+
+/** What the gateway did for one step key. */
+export interface Payment {
+  group: string;
+  key: string;
+  name: string;
+  stepKey: string;
+  at: number;
+  refundedAt?: number;
+}
+
 /** A run that may spend an attempt. An `accident` is a fault of the process that nothing can tell from the message's. */
 export interface Charge {
   group: string;
@@ -59,6 +114,15 @@ export interface Trouble {
 /** The error of an outage that must spend no attempt. */
 export const OUTAGE = 'the dependency is down';
 
+/** Why an add that would pass its floor is refused. */
+export const SOLD_OUT = 'Not enough in stock';
+
+/** What a step's result holds, so that it can be found wherever it is stored. */
+export const receiptFor = (stepKey: string) => `receipt<${stepKey}>`;
+
+/** How far a process's clock can be off. */
+export const SKEW_MS = 2_000;
+
 /** What the producers, the handlers and the faults note as the story goes. */
 export function createDiary() {
   return {
@@ -67,6 +131,13 @@ export function createDiary() {
     /** In order, copies included. */
     sent: [] as Sent[],
     calls: [] as OutsideCall[],
+    batches: [] as BatchCall[],
+    levels: [] as Level[],
+    refusals: [] as Refusal[],
+    steps: [] as StepCall[],
+    payments: [] as Payment[],
+    /** The receipts that have been stored, or that `step` has given to a handler. */
+    receipts: new Set<string>(),
     charges: [] as Charge[],
     troubles: [] as Trouble[],
     /** The keys that invocation middleware wrote elsewhere. */

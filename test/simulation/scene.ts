@@ -35,13 +35,13 @@ const LARGE_BYTES = 132 * 1_024;
 
 /** What a scenario can do. */
 export function createScene({ clock, diary, topology, broker, chaos, operator, schedules }: Parts) {
-  /** `large` is the chance of a large body. */
-  function send(topic: string, work: Work, { tag = 'DUE', large = 0 } = {}) {
+  /** `large` is the chance of a large body. The checker holds a `messageGroup` that is no lane to no order. */
+  function send(topic: string, work: Work, { tag = 'DUE', large = 0, messageGroup = work.lane } = {}) {
     const body = Buffer.from(JSON.stringify(work).padEnd(chance(large) ? LARGE_BYTES : 0));
-    const groups = topology.groups.filter(({ subscriptions }) => subscriptions[0].topic === topic);
+    const groups = topology.groups.filter(({ subscriptions }) => subscriptions.some((one) => one.topic === topic));
     // A producer that gets no answer sends again, under a new message ID.
     do {
-      const { messageId } = broker.publish({ topic, tag, key: work.key, messageGroup: work.lane, body });
+      const { messageId } = broker.publish({ topic, tag, key: work.key, messageGroup, body });
       for (const { group } of groups) diary.sent.push({ ...work, group, tag, messageId, at: clock.now() });
     } while (chance(0.15));
   }

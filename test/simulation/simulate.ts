@@ -35,7 +35,11 @@ const BROKERS = { grpc: { endpoints: ['127.0.0.1:1'] }, classic: { nameServers: 
 const settingsFor = (protocol: keyof typeof BROKERS) =>
   settingsSchema.parse({
     name: 'sim',
-    tables: { effects: { partitionKey: 'id' } },
+    tables: {
+      effects: { partitionKey: 'id' },
+      counters: { partitionKey: 'id' },
+      members: { partitionKey: 'id', indexes: { byLane: { partitionKey: 'lane', sortKey: 'place' } } },
+    },
     stages: { dev: { brokers: { main: BROKERS[protocol] }, bridge: { receives: 2 } } },
   });
 const START = Date.UTC(2026, 0, 1);

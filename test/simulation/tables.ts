@@ -21,6 +21,13 @@ async function scan(pipeline: Pipeline, TableName: string, ExclusiveStartKey?: o
 export const readItems = (pipeline: Pipeline) => scan(pipeline, pipeline.stage.topology.stateTable.name);
 export const readEffects = (pipeline: Pipeline) => scan(pipeline, pipeline.stage.topology.tables.effects.name);
 
+/** A row's numbers, to their last digit. */
+export async function readCounter(pipeline: Pipeline, id: string): Promise<Record<string, string>> {
+  const TableName = pipeline.stage.topology.tables.counters.name;
+  const { Item = {} } = await call(pipeline, 'GetItem', { TableName, Key: { id: { S: id } } });
+  return Object.fromEntries(Object.entries<{ N?: string }>(Item).flatMap(([name, { N }]) => (N ? [[name, N]] : [])));
+}
+
 /** DynamoDB's time to live, which the embedded one leaves out. */
 export async function deleteExpired(pipeline: Pipeline) {
   const { name: TableName, ttlAttribute } = pipeline.stage.topology.stateTable;

@@ -1,9 +1,12 @@
 import type { Evidence } from '../evidence.ts';
+import { chargedForNeighbours, discardedButCommitted, misbatched } from './batched.ts';
 import { chargedInOutage, compensatedForFreeRuns } from './charged.ts';
+import { belowFloor, inexact, refusedNeedlessly } from './counted.ts';
 import { disordered } from './disordered.ts';
 import { doubled } from './doubled.ts';
 import { late } from './late.ts';
 import { lost } from './lost.ts';
+import { repeatedSteps, unaccountedPayments } from './stepped.ts';
 
 // Nothing in this folder shares code with the product.
 
@@ -14,6 +17,14 @@ const RULES = {
   'outages are free': chargedInOutage,
   'free runs are not compensated': compensatedForFreeRuns,
   'in time': late,
+  'only a call that returns commits': discardedButCommitted,
+  'a call has no two of a key': misbatched,
+  'neighbours spend no attempt': chargedForNeighbours,
+  'totals are exact': inexact,
+  'floors hold': belowFloor,
+  'what fits succeeds': refusedNeedlessly,
+  'a finished step stays finished': repeatedSteps,
+  'every payment is accounted for': unaccountedPayments,
 };
 
 export interface Violation {

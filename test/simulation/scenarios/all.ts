@@ -1,7 +1,11 @@
+import { batchCulprit, batches, batchOutage, batchPass } from './batches.ts';
+import { flashSale } from './counters.ts';
 import { bigBatch, crashes, slow } from './crashes.ts';
 import { bulkExport, journal, orders, status } from './everyday.ts';
 import { oneUnreachable, outage, plainOutage, smallOutage } from './outages.ts';
 import { hotRow, ledger } from './races.ts';
+import { lookUp, topics } from './routes.ts';
+import { checkout, reruns } from './steps.ts';
 import { reminders } from './timed.ts';
 import { longPause, neglect, retryLater } from './weeks.ts';
 
@@ -23,6 +27,15 @@ export const SCENARIOS = {
   longPause,
   retryLater,
   neglect,
+  batches,
+  batchCulprit,
+  batchOutage,
+  batchPass,
+  flashSale,
+  checkout,
+  reruns,
+  topics,
+  lookUp,
 };
 
 export type ScenarioName = keyof typeof SCENARIOS;

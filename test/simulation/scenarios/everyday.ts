@@ -4,7 +4,7 @@ import { between, chance, oneOf, shuffled } from '../random.ts';
 import type { Scenario } from '../scene.ts';
 import { QUICK } from '../shop.ts';
 
-const anyFate = (): Work['fate'] => (chance(0.7) ? 'fine' : oneOf(['flaky', 'flaky', 'bug', 'bug', 'poison']));
+export const anyFate = (): Work['fate'] => (chance(0.7) ? 'fine' : oneOf(['flaky', 'flaky', 'bug', 'bug', 'poison']));
 
 /** Two groups on one topic, one in each mode. The first calls another system, and publishes to a third group. */
 export const orders: Scenario = ({ clock, diary, group, handled }) => {

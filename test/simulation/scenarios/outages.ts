@@ -6,7 +6,7 @@ import { QUICK } from '../shop.ts';
 import { DAY, HOUR, MINUTE } from '../time.ts';
 
 /** Only a plain error's message starts with `OUTAGE`, which is how the checker tells them apart. */
-const OUTAGE_ERRORS = [
+export const OUTAGE_ERRORS = [
   () => new DependencyError(OUTAGE),
   () => new TypeError(OUTAGE, { cause: Object.assign(new Error('connect'), { code: 'ECONNREFUSED' }) }),
   () => Object.assign(new Error(OUTAGE), { name: 'HttpError', status: oneOf([429, 502, 503, 504]) }),

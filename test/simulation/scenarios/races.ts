@@ -5,7 +5,7 @@ import type { Scenario } from '../scene.ts';
 import { QUICK } from '../shop.ts';
 
 /** Optimistic locking on one row. */
-async function book({ key, cents }: Work, { db, tx, tables, group }) {
+export async function book({ key, cents }: Work, { db, tx, tables, group }) {
   const Key = { id: `${group} all` };
   const { Item } = await db.send(new GetCommand({ TableName: tables.effects, Key, ConsistentRead: true }));
   const { entries = [], version = 0 } = Item ?? {};

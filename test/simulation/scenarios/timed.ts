@@ -1,11 +1,8 @@
-import type { Work } from '../evidence.ts';
+import { SKEW_MS, type Work } from '../evidence.ts';
 import { between, chance } from '../random.ts';
 import type { Scenario } from '../scene.ts';
 import { QUICK } from '../shop.ts';
 import { MINUTE } from '../time.ts';
-
-/** How far ahead a relay's clock can be. */
-const SKEW_MS = 2_000;
 
 /** Each booking publishes two timed reminders, of which none may be lost, doubled or handled early. */
 export const reminders: Scenario = ({ clock, group, handled, record }) => {
