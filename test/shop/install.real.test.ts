@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { cp, readdir, readFile } from 'node:fs/promises';
+import { cp, mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
@@ -37,6 +37,27 @@ async function scaffoldFrom(source) {
   return join(folder, 'my shop');
 }
 
+/** A consumer and a test that use a path alias, for code in a folder that a new project does not have. */
+async function addAliases(project) {
+  const tsconfig = await readFile(join(project, 'tsconfig.json'), 'utf8');
+  const consumer = await readFile(join(project, 'functions/consumers/refunds.ts'), 'utf8');
+  const files = {
+    'tsconfig.json': tsconfig.replace('"strict": true,', '$& "paths": { "@/*": ["./src/*"] },'),
+    'src/prefix.ts': `export const prefix = 'refund-';`,
+    'src/key.ts': `import { prefix } from '@/prefix.ts'; export const keyOf = (id: string) => prefix + id;`,
+    'functions/consumers/refunds.ts': `import { keyOf } from '@/key.ts';
+      ${consumer.replace('=> payload.id', '=> keyOf(payload.id)')}`,
+    'test/aliases.test.ts': `import { invoke } from 'splashdown/testing';
+      import { expect, test } from 'vitest';
+      import refunds from '../functions/consumers/refunds.ts';
+      test.each([refunds, 'refunds'])('an alias resolves: %#', async (target) => {
+        expect((await invoke(target, { data: { id: 'A1' } })).messages).toMatchObject([{ key: 'refund-A1' }]);
+      });`,
+  };
+  await mkdir(join(project, 'src'));
+  for (const [file, text] of Object.entries(files)) await writeFile(join(project, file), text);
+}
+
 async function expectWorkingProject(project) {
   const splashdown = (...args) => run(project, 'npm', 'run', '-s', 'splashdown', '--', ...args);
   const report = await splashdown(
@@ -49,7 +70,9 @@ async function expectWorkingProject(project) {
   expect(JSON.parse(report).tables.accounts).toEqual([{ userId: 'u1', points: 1250 }]);
 
   await splashdown('add', 'refunds', '--topic', 'ORDER_TOPIC');
-  expect(await run(project, 'npm', 'test', '--', '--reporter=verbose')).toContain('refunds.test.ts');
+  await addAliases(project);
+  const tested = await run(project, 'npm', 'test', '--', '--reporter=verbose');
+  for (const file of ['refunds.test.ts', 'aliases.test.ts']) expect(tested).toContain(file);
   await run(project, 'npm', 'run', 'lint');
   await run(project, 'npm', 'run', 'typecheck');
   await run(project, 'npm', 'run', 'synth');
