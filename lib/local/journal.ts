@@ -1,5 +1,7 @@
 import type { BrokerMessage } from '../core/envelope.ts';
 import { type Held, incompleteTicketId } from '../core/held.ts';
+import { decodeResult } from '../core/step-result.ts';
+import type { StoredStep } from '../core/steps.ts';
 import type { ConsumerEvent } from '../lambda/consumer/events.ts';
 
 /** `incomplete`: handled, but something failed after its commit. `waiting`: still in its queue, or not yet due, at the end. */
@@ -22,6 +24,17 @@ export interface MessageReport {
   skipped?: string;
   /** The handler's runs, in seconds from the start. */
   attempts: { at: number; error?: string }[];
+  /** The steps of its key at the end, in the order in which they began. Absent if there are none, or it never ran. */
+  steps?: StepReport[];
+}
+
+export interface StepReport {
+  name: string;
+  of: 'handle' | 'compensate';
+  /** `unknown`: it began, and never returned. */
+  state: 'done' | 'unknown';
+  calls: number;
+  result?: unknown;
 }
 
 /** One message of one group, and all that happened to it. */
@@ -93,7 +106,7 @@ export function createJournal(): Journal {
   };
 }
 
-export function reportMessage(entry: Entry, start: number): MessageReport {
+export function reportMessage(entry: Entry, start: number, steps?: StoredStep[]): MessageReport {
   const runs = entry.events.flatMap(({ run }) => (run?.phase === 'handle' ? [run] : []));
   const [skipped] = entry.events.flatMap((event) => (event.outcome === 'handled' && event.skipped) || []);
   return {
@@ -102,7 +115,13 @@ export function reportMessage(entry: Entry, start: number): MessageReport {
     outcome: outcomeOf(entry),
     ...(skipped && { skipped }),
     attempts: runs.map(({ at, error }) => ({ at: (at - start) / 1_000, ...(error && { error: error.message }) })),
+    ...(steps && runs.length > 0 && { steps: steps.map(reportStep) }),
   };
+}
+
+function reportStep({ name, of, doneAt, calls, result }: StoredStep): StepReport {
+  const state = doneAt === undefined ? 'unknown' : 'done';
+  return { name, of, state, calls, ...(result !== undefined && { result: decodeResult(result) }) };
 }
 
 export function outcomeOf({ id, events, held, incomplete }: Entry): MessageOutcome {

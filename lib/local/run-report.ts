@@ -1,7 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import type { AwsClientConfig } from '../aws/platform.ts';
 import type { Clock } from '../core/clock.ts';
+import { markerId, markerKey } from '../core/marker.ts';
 import type { EncodedMessage } from '../core/outgoing-message.ts';
+import type { StoredStep } from '../core/steps.ts';
 import type { Topology } from '../topology/topology.ts';
 import { intercept } from './aws/intercept.ts';
 import { createJournal, type Entry, type Journal, type MessageReport, reportMessage } from './journal.ts';
@@ -75,7 +77,11 @@ export function startRecording(topology: Topology, clock: Clock, isFlow = false)
       aws: (aws, name) => (topology.groups.some((group) => group.function.name === name) ? counted(aws) : aws),
     },
     async finish(pipeline, rowsBefore, idle) {
-      journal.close((await readState(pipeline.stage)).held);
+      const { held, markers } = await readState(pipeline.stage);
+      journal.close(held);
+      const steps = new Map(markers.flatMap((marker) => (marker.steps ? [[markerId(marker), marker.steps]] : [])));
+      const stepsOf = ({ group = '', topic, tag, key = '' }: Entry): StoredStep[] | undefined =>
+        steps.size > 0 ? steps.get(markerId(markerKey(group, topic, tag, key))) : undefined;
       const since = (time: number): number => (time - start) / 1_000;
       const whereFrom = ({ group, topic, at, from }: Entry): Partial<MessageReport> => ({
         ...((isFlow || topology.groups.length > 1) && group && { group }),
@@ -94,7 +100,10 @@ export function startRecording(topology: Topology, clock: Clock, isFlow = false)
         ...(isFlow && { from }),
       }));
       const report = {
-        messages: journal.entries.map((entry) => ({ ...whereFrom(entry), ...reportMessage(entry, start) })),
+        messages: journal.entries.map((entry) => ({
+          ...whereFrom(entry),
+          ...reportMessage(entry, start, stepsOf(entry)),
+        })),
         tables: await readTables(pipeline.stage),
         published,
         ...(unsent.length > 0 && { unsent }),

@@ -1,7 +1,7 @@
 import QuickLRU from 'quick-lru';
 import { type Duration, isDuration } from '../core/duration.ts';
 import { InputError } from '../core/errors.ts';
-import type { Held } from '../core/held.ts';
+import { type Held, uncompensatedSteps } from '../core/held.ts';
 import { toJsonBody } from '../core/json-format.ts';
 import type { Failure } from '../core/queue-message.ts';
 import type { Consumer } from '../lambda/consumer/definition.ts';
@@ -69,6 +69,8 @@ export interface TestTicket {
   reason: Failure['reason'];
   error: string;
   compensation?: NonNullable<Held['compensation']>['status'];
+  /** The steps that its handler began, if no compensation has made up for them. */
+  uncompensatedSteps?: string[];
 }
 
 export interface InvokeResult extends RunReport {
@@ -155,5 +157,7 @@ function messagesOf(consumers: Consumer[], options: InvokeOptions, warn: (text: 
 function ticketOf(held: Held | undefined): TestTicket[] {
   if (held?.status !== 'open' || !held.failure) return [];
   const { key, failure, compensation } = held;
-  return [{ key, reason: failure.reason, error: failure.error.message, compensation: compensation?.status }];
+  const ticket = { key, reason: failure.reason, error: failure.error.message, compensation: compensation?.status };
+  const steps = uncompensatedSteps(held);
+  return [steps ? { ...ticket, uncompensatedSteps: steps } : ticket];
 }

@@ -64,6 +64,33 @@ test('an outage without an end stops at the limit, and says so', async () => {
   expect(code).toBe(1);
 });
 
+test('a flow prints which group did what and when, and who took what was published', async () => {
+  const before = `context.tx.publish({ topic: 'LATER', tag: 'DUE', body: payload, deliverAt: context.now() + 1_800_000 });
+    context.tx.publish({ topic: 'NEWS', body: payload });`;
+  const cwd = await project(
+    { options: `publishes: ['LATER', 'NEWS']`, before },
+    { 'later.ts': consumerSource({ group: 'later', tag: 'DUE', options: `topic: 'LATER'` }) },
+  );
+  const input = '{"body":"{\\"id\\":\\"A1\\"}","at":"1m"}\n{"tag":"LOST","body":"{}","at":"2m"}';
+  const args = ['invoke', 'counter', 'later.ts', '--tag', 'SEEN', '--messages', '-'];
+  const { code, stdout } = await runCli(args, { cwd, input });
+
+  expect(stdout.replace(/ +/g, ' ').replace(/Calls.*/, '')).toBe(`TIME # GROUP TAG KEY WHAT HAPPENED
+1m 1 counter SEEN A1 handled
+2m 2 LOST filtered: none of the groups subscribes to it on TOPIC
+31m 3 later DUE A1 handled
+
+Table seen
+ + id "A1", times 2
+
+Published
+ 1m counter → no group of this run NEWS {"id":"A1"}
+ 31m counter → later LATER DUE {"id":"A1"}
+
+2 handled, 1 filtered. \n`);
+  expect(code).toBe(0);
+});
+
 test.each([
   [['invoke', 'points', '--messages', '-'], 'error: standard input: there is no "body".'],
   [['invoke', 'points', '--data', '{}', '--file', 'x'], "'--data <json>' cannot be used with"],

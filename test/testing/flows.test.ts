@@ -1,6 +1,8 @@
-import { consumer, DependencyError, PermanentError } from 'splashdown';
+import { consumer, PermanentError } from 'splashdown';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
+import { runUntilIdle } from '../../lib/local/pipeline-run.ts';
+import { startHarness } from '../support/harness.ts';
 import { invokeInProject as invoke } from '../support/test-project.ts';
 
 const MINUTE = 60_000;
@@ -87,15 +89,14 @@ test('the default limit waits for what is due in a year, and for the retries tha
   ]);
 });
 
-test("one group's outage does not cut off another's message that is due later", async () => {
-  const down = group('down', { retry: { outage: '40h' } }, () => Promise.reject(new DependencyError('down')));
-  const messages = [
-    { topic: 'DOWN', tag: 'X', body: A1 },
-    { tag: 'CREATED', body: { id: 'A1', wait: 365 * DAY } },
-  ];
-  const run = await invoke([down, orders, cancel], { messages });
+test('work that outlasts the limit does not cut off a message that is due later', async () => {
+  const failing = group('failing', {}, () => Promise.reject(new Error('no')));
+  const rig = await startHarness([orders, failing]);
+  await rig.send('X', A1, { topic: 'FAILING' });
+  await rig.send('CREATED', { id: 'A1', wait: 365 * DAY }, { topic: 'ORDERS' });
 
-  expect(run.tables.orders).toEqual([{ orderId: 'A1', stands: 'cancelled' }]);
+  expect(await runUntilIdle(rig.pipeline, rig.clock, 60 * MINUTE)).toBe(true);
+  expect(rig.published).toMatchObject([{ tag: 'UNPAID' }]);
 });
 
 test('a limit shows the state at that time, and what was still to come', async () => {
@@ -158,8 +159,8 @@ test('a group takes what it publishes itself, and a loop may go as far as its li
 });
 
 test('a loop without an end is an error that draws the circle', async () => {
-  await expect(invoke([passing('ping', 'PONG'), passing('pong', 'PING')], first)).rejects.toThrow(
-    'publishing loop, after 520 messages: pong → PING → ping → PONG → pong.',
+  await expect(invoke([passing('ping', 'PONG'), passing('pong', 'PING')], { ...first, loopLimit: 20 })).rejects.toThrow(
+    'publishing loop, after 20 messages: pong → PING → ping → PONG → pong.',
   );
 });
 

@@ -88,3 +88,17 @@ test('a skipped message says why', async () => {
 
   expect(run.messages).toMatchObject([{ outcome: 'handled', skipped: 'No longer sold' }]);
 });
+
+test('a message has its steps, and its ticket names those that nothing has made up for', async () => {
+  const handle = async (_, { step }) => {
+    await step('charge', () => ({ id: 'C1' }));
+    await step('book', () => Promise.reject(new Error('full')));
+  };
+  const run = await invoke(define({ retry: { max: 1 } }, { handle }), { data: { id: 'A'.repeat(300) } });
+
+  expect(run.messages[0].steps).toEqual([
+    { name: 'charge', of: 'handle', state: 'done', calls: 1, result: { id: 'C1' } },
+    { name: 'book', of: 'handle', state: 'unknown', calls: 2 },
+  ]);
+  expect(run.tickets).toMatchObject([{ uncompensatedSteps: ['charge', 'book'] }]);
+});
