@@ -30,7 +30,7 @@ const sales = fc.record({
   /** Orders that a second instance gets too. */
   copies: fc.array(fc.nat(), { maxLength: 4 }),
   /** What happens to the first transactions. */
-  faults: fc.array(fc.constantFrom('none', 'none', 'conflict', 'lost', 'in-progress'), { maxLength: 8 }),
+  faults: fc.array(fc.constantFrom('none', 'none', 'conflict', 'lost', 'lost, then a conflict'), { maxLength: 8 }),
 });
 
 /** The amounts after an order, or undefined if it does not fit. */
@@ -98,11 +98,10 @@ export async function addsMatchTheModel(backEnds: AwsClientConfigs, numRuns: num
     let last: Promise<unknown> = Promise.resolve();
     faults.add({ action: 'TransactWriteItems' }, async ({ input }, proceed) => {
       const fault = toCome.shift();
-      const refusal = (name, more = {}) => jsonReply({ __type: name, ...more }, 400);
-      if (fault === 'conflict') {
-        const reasonFor = ({ Update }) => ({ Code: Update ? 'TransactionConflict' : 'None' });
-        return refusal('TransactionCanceledException', { CancellationReasons: input.TransactItems.map(reasonFor) });
-      }
+      const reasonFor = ({ Update }) => ({ Code: Update ? 'TransactionConflict' : 'None' });
+      const CancellationReasons = input.TransactItems.map(reasonFor);
+      const conflict = jsonReply({ __type: 'TransactionCanceledException', CancellationReasons }, 400);
+      if (fault === 'conflict') return conflict;
       // One at a time, so that their order is known.
       const answered = last.then(() => proceed());
       last = answered;
@@ -110,7 +109,7 @@ export async function addsMatchTheModel(backEnds: AwsClientConfigs, numRuns: num
       const keys = input.TransactItems.flatMap(({ Put }) => Put?.Item.key.S ?? []);
       if (reply.status === 200) commits.set(input.ClientRequestToken, keys);
       if (fault === 'lost') throw Object.assign(new Error('socket hang up'), { code: 'ECONNRESET' });
-      return fault === 'in-progress' ? refusal('TransactionInProgressException') : reply;
+      return fault === 'lost, then a conflict' ? conflict : reply;
     });
 
     let skippedMs = 0;

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { GetCommand, NumberValue, UpdateCommand } from '@aws-sdk/lib-dynamodb';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
@@ -336,12 +337,20 @@ test('a message that joins the retry of a transaction which had gone through is 
     if (order.id === 'o2') await sent.opened;
     take(order, context);
   });
+  const sizes = [];
   shop.faults.add({ ...TRANSACTIONS, times: 1 }, async (_, proceed) => {
     await proceed();
     sent.open();
-    return errorReply('dynamodb', new ServiceError('TransactionInProgressException', 'In progress'));
+    // Lets its commit reach the queue.
+    for (let turn = 0; turn < 5; turn++) await nextTurn();
+    // As when the response is lost, and the SDK's retry meets the first try still under way.
+    const members = { CancellationReasons: [{ Code: 'TransactionConflict' }, { Code: 'TransactionConflict' }] };
+    return errorReply('dynamodb', new ServiceError('TransactionCanceledException', 'Cancelled', { members }));
   });
+  shop.faults.waitBefore(TRANSACTIONS, ({ input }) => sizes.push(input.TransactItems.length));
   await shop.order([1, 2, 4]);
+  // Three markers and the add, and then what was left to do.
+  expect(sizes).toEqual([4, 2]);
   expect([(await shop.tea()).quantity, await shop.refused(), shop.runs.length]).toEqual([3, {}, 3]);
 });
 
