@@ -40,6 +40,8 @@ const doneByPool = new WeakMap<object, Set<string>>();
 /** A context that a test made by hand has none. */
 const linkOf = (context: object): RunLink | undefined => (context as { [RUN_LINK]?: RunLink })[RUN_LINK];
 const hasFailed = (entry: Keyed): boolean => linkOf(entry)?.hasFailed?.() ?? false;
+/** A copy of a context, such as `{ ...entry, row }`, is still the same run. */
+const runOf = (entry: Keyed): object => linkOf(entry) ?? entry;
 const rowOf = ({ group, idempotencyKey, key }: Keyed): GuardRow => [
   group,
   idempotencyKey,
@@ -62,7 +64,7 @@ export function createGuard<Connection>(driver: Driver<Connection>): Guard<Conne
     refuseRepeats(method, entries, used);
     for (const entry of entries) {
       const { idempotencyKey } = entry;
-      used.add(entry);
+      used.add(runOf(entry));
       linkOf(entry)?.afterRun((committed) => committed && done.add(idempotencyKey));
     }
     const sorted = entries.toSorted((a, b) => (a.idempotencyKey < b.idempotencyKey ? -1 : 1));
@@ -83,7 +85,7 @@ export function createGuard<Connection>(driver: Driver<Connection>): Guard<Conne
         await work(connection, entriesOf(fresh));
         // Its key must not be recorded, and nothing shows which of the statements were for it.
         const failed = entriesOf(fresh).find(hasFailed);
-        if (failed) throw new FailedEntry(method, failed);
+        if (failed) throw new FailedEntry(failed);
       },
       onLost(error, fresh) {
         if (lost) return;
@@ -102,20 +104,22 @@ export function createGuard<Connection>(driver: Driver<Connection>): Guard<Conne
       await noted();
       throw lost;
     } catch (error) {
-      for (const entry of entries) used.delete(entry);
+      for (const entry of entries) used.delete(runOf(entry));
       for (const key of carried) done.add(key);
       throw error;
     }
   }
 
-  const once: Guard<Connection>['once'] = async (context, work) =>
-    (await guard('once()', [context], (connection) => work(connection))) > 0 ? 'committed' : 'duplicate';
+  const once: Guard<Connection>['once'] = async (context, work) => {
+    if (linkOf(context)?.hasFailed) throw onceInBatch();
+    return (await guard('once()', [context], (connection) => work(connection))) > 0 ? 'committed' : 'duplicate';
+  };
 
   const onceEach: Guard<Connection>['onceEach'] = async (batch, work) => {
-    if (work.length === 1) throw ignoresFresh();
+    if (work.length === 1) throw ignoresFresh('has no second parameter');
     const entries = batch.filter((entry) => !hasFailed(entry));
     try {
-      const committed = entries.length > 0 ? await guard('onceEach()', entries, work) : 0;
+      const committed = entries.length > 0 ? await guard('onceEach()', entries, heldToFresh(work, batch.length)) : 0;
       return { committed, duplicates: entries.length - committed };
     } catch (error) {
       // No entry is left whose statements have to run again.
@@ -165,7 +169,7 @@ function refuseRepeats(method: string, entries: Keyed[], used: WeakSet<object>):
   const keys = new Set<string>();
   for (const entry of entries) {
     const key = `"${clip(entry.key, 100)}"`;
-    if (used.has(entry))
+    if (used.has(runOf(entry)))
       throw new Error(
         `The guard was called twice for the key ${key}, and ${method} would skip its work. Merge the two.`,
       );
@@ -175,19 +179,51 @@ function refuseRepeats(method: string, entries: Keyed[], used: WeakSet<object>):
   }
 }
 
-function ignoresFresh(): Error {
+/**
+ * Work that never looks at `fresh` has written for the whole batch, which is wrong once an entry is left out. The throw
+ * rolls that back, and `handleBatch` is halved until a call's entries are all fresh or all recorded.
+ */
+function heldToFresh<Connection, Entry>(
+  work: (connection: Connection, fresh: Entry[]) => unknown,
+  batchSize: number,
+): typeof work {
+  return async (connection, fresh) => {
+    if (fresh.length === batchSize) return work(connection, fresh);
+    let read = false;
+    const watched = new Proxy(fresh, {
+      get(target, name) {
+        read = true;
+        return Reflect.get(target, name);
+      },
+    });
+    await work(connection, watched);
+    if (!read) throw ignoresFresh('did not read its second parameter');
+    return undefined;
+  };
+}
+
+/** Nothing shows whether the work is for that entry alone. If it is not, the others are lost or doubled. */
+function onceInBatch(): Error {
   return handlersMistake(
     new Error(
-      'The work of onceEach() has no second parameter, so it would write again for keys that are recorded. Take (connection, fresh), and write for fresh alone.',
+      'once() was given an entry of handleBatch, and would record that key alone. Use onceEach(batch, work), or onceEach([entry], work) for a transaction of its own.',
+    ),
+  );
+}
+
+function ignoresFresh(how: string): Error {
+  return handlersMistake(
+    new Error(
+      `The work of onceEach() ${how}, so it would write again for keys that are recorded. Take (connection, fresh), and write for fresh alone.`,
     ),
   );
 }
 
 /** Thrown, so that `handleBatch` runs again for the others. Running only the work again could double its `tx` writes. */
 class FailedEntry extends Error {
-  constructor(method: string, { key }: Keyed) {
+  constructor({ key }: Keyed) {
     super(
-      `The entry with the key "${clip(key, 100)}" failed before ${method} had committed, so nothing was written. Let this error leave handleBatch, which then runs again for the others.`,
+      `The entry with the key "${clip(key, 100)}" failed before onceEach() had committed, so nothing was written. Let this error leave handleBatch, which then runs again for the others.`,
     );
   }
 }

@@ -37,6 +37,11 @@ function entryFor(cents: number, signal: AbortSignal) {
 
 const batchOf = (amounts: number[], signal = new AbortController().signal) =>
   amounts.map((cents) => entryFor(cents, signal));
+/** The same key as `handle` gets it. */
+function contextOf(cents: number) {
+  const [entry] = batchOf([cents]);
+  return { ...entry, [RUN_LINK]: { ...entry[RUN_LINK], hasFailed: undefined } };
+}
 const amountsOf = (entries) => entries.map(({ payload }) => payload.cents);
 const bookAll = (db, fresh) => db.query(`INSERT INTO ledger VALUES (${amountsOf(fresh).join('), (')})`);
 
@@ -51,14 +56,14 @@ export function describeOnceEach({ database, open, query, ledger, breakingAtComm
     test('the work gets the entries whose keys are new, in their order, whichever method recorded the others', async () => {
       const { guard } = open(1);
       await guard.onceEach(batchOf([2, 5]), bookAll);
-      await guard.once(batchOf([3])[0], (db) => bookAll(db, batchOf([3])));
+      await guard.once(contextOf(3), (db) => bookAll(db, batchOf([3])));
       let given: number[];
       const result = await guard.onceEach(batchOf([6, 5, 4, 3, 2, 1]), (db, fresh) => {
         given = amountsOf(fresh);
         return bookAll(db, fresh.splice(0));
       });
       expect([given, result]).toEqual([[6, 4, 1], { committed: 3, duplicates: 3 }]);
-      expect(await guard.once(batchOf([4])[0], () => fail())).toBe('duplicate');
+      expect(await guard.once(contextOf(4), () => fail())).toBe('duplicate');
       expect(await guard.onceEach(batchOf([1, 6]), () => fail())).toEqual({ committed: 0, duplicates: 2 });
       expect(await guard.onceEach([], () => fail())).toEqual({ committed: 0, duplicates: 0 });
       expect(await ledger()).toEqual(range(1, 6));
@@ -119,8 +124,6 @@ export function describeOnceEach({ database, open, query, ledger, breakingAtComm
       const failFirst = (db, fresh) => bookAll(db, fresh).then(fresh[0].fail);
       await expect(guard.onceEach(batchOf([1, 2]), failFirst)).rejects.toThrow('key "1" failed before onceEach()');
       expect(await guard.onceEach(batchOf([1]), failFirst)).toEqual({ committed: 0, duplicates: 0 });
-      const [entry] = batchOf([1]);
-      await expect(guard.once(entry, (db) => failFirst(db, [entry]))).rejects.toThrow('failed before once()');
       expect([await ledger(), await keysOf('points')]).toEqual([[], []]);
     });
 
@@ -129,10 +132,10 @@ export function describeOnceEach({ database, open, query, ledger, breakingAtComm
       const batch = batchOf([1, 2, 3]);
       await expect(guard.onceEach([...batch, batch[0]], bookAll)).rejects.toThrow('the key "1" twice');
       await expect(guard.onceEach(batch, (db) => bookAll(db, batch))).rejects.toThrow('no second parameter');
-      await guard.once(batch[2], (db) => bookAll(db, [batch[2]]));
+      await guard.onceEach([batch[2]], bookAll);
       await expect(guard.onceEach(batch, bookAll)).rejects.toThrow('called twice for the key "3"');
       await guard.onceEach(batch.slice(0, 2), bookAll);
-      await expect(guard.once(batch[0], () => {})).rejects.toThrow('called twice for the key "1"');
+      await expect(guard.onceEach([{ ...batch[0] }], bookAll)).rejects.toThrow('called twice for the key "1"');
       expect(await ledger()).toEqual([1, 2, 3]);
     });
 
@@ -264,6 +267,29 @@ export function describeOnceEach({ database, open, query, ledger, breakingAtComm
         expect(await outcome()).toEqual({ booked: [1, 2, 3, 4, 6, 7, 8], published: 7, tickets: [['5', 1]] });
       },
     );
+
+    test('once() with one entry for the whole batch books nothing twice, and its tickets name onceEach', async () => {
+      const { guard } = open(2);
+      const { harness, outcome } = await startSink(range(1, 4), async (batch) => {
+        await guard.once(batch[0], (db) => bookAll(db, batch));
+        if (batch.length === 4) fail();
+      });
+      expect(await outcome()).toMatchObject({ booked: [], published: 0 });
+      const errors = (await harness.tickets()).map(({ failure }) => failure.error.message);
+      expect(errors).toEqual(Array(4).fill(expect.stringContaining('Use onceEach(')));
+    });
+
+    test('work that writes for the batch, and not for fresh, books neither a recorded key nor a failed one', async () => {
+      const { guard } = open(2);
+      const { harness, outcome } = await startSink([1, 2], async (batch) => {
+        batch.find(({ key }) => key === '5')?.fail(new PermanentError('Never'));
+        await guard.onceEach(batch, (db, _fresh) => bookAll(db, batch));
+      });
+      const idempotencyKey = digest('points', 'ORDERS', 'PAID', '1');
+      await guard.onceEach([{ ...batchOf([1])[0], idempotencyKey }], bookAll);
+      for (const cents of [3, 4, 5]) await harness.send('PAID', { orderId: `${cents}`, cents });
+      expect(await outcome()).toEqual({ booked: range(1, 4), published: 4, tickets: [['5', 1]] });
+    });
 
     test('no marker is stored for an onceEach() that the handler did not await, and that fails', async () => {
       allowStrayRejections();
