@@ -333,6 +333,28 @@ test('a call of handleBatch that is split repeats no step, not even one that was
   expect([bank.names().sort(), (await jobs.done()).sort(), await jobs.ticketed()]).toEqual([others, others, ['m5']]);
 });
 
+test('a step that fails its entry of a batch has not returned, so the next attempt calls it again', async () => {
+  const bank = gateway();
+  const jobs = await startBatches({}, (batch) =>
+    Promise.all(
+      batch.map(({ payload: { id }, step, attempt, fail: failEntry }) =>
+        step('charge', (call) =>
+          bank
+            .call(
+              id,
+              () => id === 'm1' && attempt === 1 && fail(),
+            )(call)
+            .catch(failEntry),
+        ),
+      ),
+    ),
+  );
+  await jobs.sendMany(3);
+  await jobs.runUntilIdle();
+  expect([bank.names().sort(), await jobs.spent()]).toEqual([['m0', 'm1', 'm1', 'm2'], { m1: 1 }]);
+  expect([(await jobs.done()).length, await jobs.ticketed()]).toEqual([3, []]);
+});
+
 test('the entries of a call that ran out of time before their steps spend no attempt', async () => {
   const bank = gateway();
   const jobs = await startBatches({ timeout: '1s' }, async (batch) => {

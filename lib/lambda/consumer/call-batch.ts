@@ -5,6 +5,7 @@ import type { Stores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import type { Context } from './context.ts';
 import type { BatchEntry, Route } from './definition.ts';
+import { failCurrentStep } from './inside-step.ts';
 import { awaitCalls, type RunScope, runInScope } from './run-scope.ts';
 
 /** The messages that are to share a call: at first all of a route, and after a throw the parts of that call. */
@@ -63,6 +64,7 @@ export async function callBatch(
       // The run has gone on to its commit, which this stops or makes incomplete.
       if (returned) member.scope.onRejection(error);
       if (!failed.has(member)) failed.set(member, { error });
+      failCurrentStep(error);
     };
     member.begin(members.length);
     return Object.assign(context, { payload, fail, [RUN_LINK]: { ...link, hasFailed: () => failed.has(member) } });
