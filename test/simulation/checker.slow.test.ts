@@ -152,11 +152,19 @@ test.each([
   },
   {
     name: 'the clearing of compensated steps',
-    scenario: 'checkout',
+    scenario: 'hastyReplay',
     breaks: 'every payment is accounted for',
     file: 'lib/core/marker.ts',
     find: 'cleared: true',
     replace: 'cleared: undefined',
+  },
+  {
+    name: 'the wait for a compensation that has begun',
+    scenario: 'hastyReplay',
+    breaks: 'every payment is accounted for',
+    file: 'lib/core/before-attempt.ts',
+    find: "marker.compensation === 'begun'",
+    replace: 'false',
   },
   {
     name: 'the unknown steps of a compensation',

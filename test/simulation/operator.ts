@@ -42,6 +42,8 @@ export function createOperator(pipeline: Pipeline, chaos: Chaos, schedules: Sche
     await operations.runReplay(id, { waitSeconds: 0 });
   }
 
+  const replayAll = (group: string) => run((operations) => replay(operations, { filter: { group } }));
+
   /** No marker stops an edited copy of a key that was handled weeks ago. The replay warns of that. */
   async function isStaleCopy(message) {
     const at = message.fate === 'garbled' && handledAt({ effects: await readEffects(pipeline) }, message);
@@ -67,12 +69,12 @@ export function createOperator(pipeline: Pipeline, chaos: Chaos, schedules: Sche
   return {
     pause: (group: string) => insist((operations) => operations.pause(group)),
     resume: (group: string) => insist((operations) => operations.resume(group)),
+    replayAll,
 
     /** Two impatient operators replay all tickets each minute, before anything is fixed. */
     async replayTooEarly(group: string, minutes: number) {
       const delays = Array.from({ length: 2 * minutes }, (_, turn) => (turn >> 1) * MINUTE + between(0, MINUTE));
-      const replayAll = () => run((operations) => replay(operations, { filter: { group } }));
-      await Promise.all(delays.map((delay) => embedded.clock.sleep(delay).then(replayAll)));
+      await Promise.all(delays.map((delay) => embedded.clock.sleep(delay).then(() => replayAll(group))));
     },
 
     /** Discards, edits or replays each open ticket that can be mended. Says whether there was one. */

@@ -5,7 +5,7 @@ import { bulkExport, journal, orders, status } from './everyday.ts';
 import { oneUnreachable, outage, plainOutage, smallOutage } from './outages.ts';
 import { hotRow, ledger } from './races.ts';
 import { lookUp, topics } from './routes.ts';
-import { checkout, reruns } from './steps.ts';
+import { checkout, hastyReplay, reruns } from './steps.ts';
 import { reminders } from './timed.ts';
 import { longPause, neglect, retryLater } from './weeks.ts';
 
@@ -33,6 +33,7 @@ export const SCENARIOS = {
   batchPass,
   flashSale,
   checkout,
+  hastyReplay,
   reruns,
   topics,
   lookUp,

@@ -1,4 +1,5 @@
-import { stateMachine } from '../../../lib/index.ts';
+import { AsyncResource } from 'node:async_hooks';
+import { PermanentError, stateMachine } from '../../../lib/index.ts';
 import type { Work } from '../evidence.ts';
 import { createGateway } from '../gateway.ts';
 import { between, chance, oneOf, shuffled } from '../random.ts';
@@ -37,6 +38,36 @@ export const checkout: Scenario = (shop) => {
         }),
         chance(0.7) && operator.replayTooEarly('checkout', 5),
       ]),
+  };
+};
+
+/** Orders are declined after their payment, once or for good. An operator who sees a refund replays at once. */
+export const hastyReplay: Scenario = (shop) => {
+  const { pay, refund } = createGateway(shop);
+  const declined = new Set<string>();
+  let seeRefund = () => {};
+  async function before({ key }: Work, context) {
+    shop.record(context, `paid ${key}`, await pay('goods', context));
+    if (declined.has(key)) return;
+    declined.add(key);
+    shop.charge(context, 'permanent');
+    throw new PermanentError('declined');
+  }
+  async function undo(_: Work, context) {
+    await refund(context);
+    seeRefund();
+    if (!shop.fixed.has(context.group) && chance(0.3)) throw new Error('the ledger is locked');
+  }
+  return {
+    consumers: [shop.group('bills', QUICK, { before, undo })],
+    async play({ inBursts, send, sleep, operator }) {
+      let replays = 0;
+      // Bound here, so that a replay does not belong to the process that made the refund.
+      seeRefund = AsyncResource.bind(() => {
+        if (replays++ < 12) void sleep(between(0, 2_000)).then(() => operator.replayAll('bills'));
+      });
+      await inBursts(8, (n) => send('bills', { key: `d${n}`, fate: chance(0.5) ? 'poison' : 'fine' }));
+    },
   };
 };
 
