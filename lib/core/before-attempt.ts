@@ -59,7 +59,7 @@ export function beforeAttempt(
 ): BeforeAttempt {
   if (!marker || isExpired(marker, job.envelope.bridgedAt)) return { action: 'run', budget: NO_ATTEMPTS };
   if (marker.state === 'done') return { action: 'finished', marker };
-  const stopped = job.purpose === 'handle' ? stopHandling(marker, job) : stopCompensating(marker, now);
+  const stopped = job.purpose === 'handle' ? stopHandling(marker, job) : stopCompensating(marker, job, now);
   if (stopped) return stopped;
 
   const { state } = marker;
@@ -120,26 +120,27 @@ function stopHandling(marker: Marker, job: JudgedJob): BeforeAttempt | undefined
   return marker.steps && stopOverSteps(marker, job, marker.state === 'dead' && death !== undefined);
 }
 
-function stopOverSteps(
-  marker: Marker,
-  { envelope, payloadDigest, replay }: JudgedJob,
-  givenUp: boolean,
-): BeforeAttempt | undefined {
+function stopOverSteps(marker: Marker, job: JudgedJob, givenUp: boolean): BeforeAttempt | undefined {
   if (standingSteps(marker.steps).length === 0) return undefined;
   if (marker.compensation === 'begun') return { action: 'refuse-half-compensated', marker };
-  const { message } = marker;
-  const compared = payloadDigest !== undefined && message.payloadDigest !== undefined;
-  const differs = compared && payloadDigest !== message.payloadDigest && envelope.bodyDigest !== message.bodyDigest;
-  if (differs && !replay?.confirmed) return { action: 'refuse-other-payload', marker };
-  return givenUp && !replay ? { action: 'refuse-given-up-steps', marker } : undefined;
+  if (differsFromLast(marker, job) && !job.replay?.confirmed) return { action: 'refuse-other-payload', marker };
+  return givenUp && !job.replay ? { action: 'refuse-given-up-steps', marker } : undefined;
 }
 
-function stopCompensating(marker: Marker, now: number): BeforeAttempt | undefined {
+function differsFromLast({ message }: Marker, { envelope, payloadDigest }: JudgedJob): boolean {
+  const compared = payloadDigest !== undefined && message.payloadDigest !== undefined;
+  return compared && payloadDigest !== message.payloadDigest && envelope.bodyDigest !== message.bodyDigest;
+}
+
+function stopCompensating(marker: Marker, job: JudgedJob, now: number): BeforeAttempt | undefined {
   if (marker.compensation === 'done') return { action: 'finished', marker };
   const until = untilOf(marker);
   // A newer message for the key is still being tried, and may yet succeed.
   if (marker.purpose === 'handle' && until !== undefined && until + YIELD_MS > now) {
     return { action: 'wait', until: Math.max(until, now) + MINUTE_MS, why: 'in-progress' };
   }
-  return undefined;
+  // It would refund another payload's charge by its own amounts, and use up the key's one compensation.
+  const steps = standingSteps(marker.steps);
+  const anothers = steps.length > 0 && steps.every(({ bodyDigest }) => bodyDigest !== job.envelope.bodyDigest);
+  return anothers && differsFromLast(marker, job) ? { action: 'refuse-other-payload', marker } : undefined;
 }

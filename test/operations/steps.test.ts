@@ -214,6 +214,23 @@ describe('a compensation', () => {
     expect(new Set(['charge', 'book', 'refund', 'cancel'].flatMap(bank.keys)).size).toBe(6);
   });
 
+  test('is not given the steps of a message with another payload, which has its own', async () => {
+    const refunded = [];
+    const group = points(
+      {},
+      async ({ cents }, { step }) => {
+        if (cents === 900) await step('charge', () => cents);
+        await refuse();
+      },
+      ({ cents }, { steps }) => steps.charge && refunded.push(cents),
+    );
+    const shop = await startOperator([group]);
+    // Both are given up before the first one's compensation begins.
+    for (const cents of [100, 900]) await deliver(shop.harness, group, { orderId: 'A1', cents });
+    await shop.runUntilIdle();
+    expect([refunded, (await shop.tickets()).length]).toEqual([[900], 2]);
+  });
+
   test('runs once, so the steps of a replay that fails again are flagged, and kept for the next', async () => {
     const shop = await startShop({ compensates: true });
     await shop.replay(true);

@@ -187,10 +187,13 @@ export function outcomeOf(work: Work, decision: Exclude<BeforeAttempt, { budget:
 }
 
 function ofOthersSteps(work: Work, marker: Marker, name: string, why: string): Outcome {
+  const compensating = work.job.purpose === 'compensate';
   const message = [
-    `The steps ${namesOf(standingSteps(marker.steps))} of this key ${why}, so this one was not handled.`,
+    `The steps ${namesOf(standingSteps(marker.steps))} of this key ${why}, so this one was not ${compensating ? 'compensated' : 'handled'}.`,
     `The other was message ${marker.message.messageId}.`,
-    'Replay it with confirmation to go on from their results, or discard it.',
+    compensating
+      ? 'Make up for it by hand, and discard it.'
+      : 'Replay it with confirmation to go on from their results, or discard it.',
   ].join(' ');
   const error = { name, message };
   const { failure } = deadLetter(work, marker, { reason: 'permanent', error, at: work.invocation.stores.clock.now() });
