@@ -95,6 +95,14 @@ test.each([
     replace: 'Promise.resolve()',
   },
   {
+    name: 'a call of its own for a replay',
+    scenario: 'batchPass',
+    breaks: 'a call has no two of a key',
+    file: 'lib/lambda/consumer/batch-calls.ts',
+    find: 'orderKey === undefined ||',
+    replace: 'true ||',
+  },
+  {
     name: 'the halving of a call',
     scenario: 'batches',
     breaks: 'neighbours spend no attempt',

@@ -66,20 +66,21 @@ export const batchOutage: Scenario = ({ group }) => {
   };
 };
 
-/** In an ordered group that passes its tickets, replays meet live messages of their order keys. */
-export const batchPass: Scenario = ({ group }) => ({
-  consumers: [
-    group(
-      'feed',
-      { ...QUICK, retry: { max: 0 }, breaker: false, ordered: { afterDeadLetter: 'pass' } },
-      { batched: anyStyle() },
-    ),
-  ],
-  play: ({ inBursts, send, operator }) =>
-    Promise.all([
-      inBursts(16, (n) =>
-        send('feed', { key: `f${n}`, fate: chance(0.4) ? 'bug' : 'fine' }, { messageGroup: oneOf(['x', 'y']) }),
-      ),
-      operator.replayTooEarly('feed', 3),
-    ]),
-});
+/** In an ordered group that passes its tickets, replays queue up with live messages of their order keys. */
+export const batchPass: Scenario = ({ group, toil }) => {
+  const options = { retry: { max: 0 }, breaker: false, ordered: { afterDeadLetter: 'pass' }, maxConcurrency: 2 };
+  const before = (_: Work, context) => toil(between(500, 3_000), context);
+  return {
+    consumers: [group('feed', options, { before, batched: anyStyle(), compensates: false })],
+    async play({ send, sleep, operator }) {
+      for (let round = 0; round < 4; round++) {
+        for (let n = 0; n < 4; n++) {
+          const fate = chance(0.5) ? 'bug' : 'fine';
+          send('feed', { key: `f${round}-${n}`, fate }, { messageGroup: oneOf(['x', 'y']) });
+        }
+        await operator.replayAll('feed');
+        await sleep(MINUTE);
+      }
+    },
+  };
+};
