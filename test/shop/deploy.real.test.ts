@@ -163,12 +163,18 @@ beforeAll(async () => {
   for (const [Name, SecretString] of Object.entries({ ...secrets, 'shop/broker': credentials('outdated') })) {
     await account.secrets.createSecret({ Name, SecretString });
   }
+  const overrides = {
+    notification: { environment: { NOTIFICATION_URL: `${outside.url}/notify` } },
+    payment: {
+      brokers: ['main'],
+      environment: { CARD_URL: `${outside.url}/card`, PARCEL_URL: `${outside.url}/parcel` },
+    },
+    cancel: { brokers: ['main'] },
+  };
   const dev = {
     transactionalTopics: ['PAYMENT_TOPIC'],
-    groups: {
-      notification: { environment: { NOTIFICATION_URL: `${outside.url}/notify` } },
-      payment: { environment: { CARD_URL: `${outside.url}/card`, PARCEL_URL: `${outside.url}/parcel` } },
-    },
+    // Each instance is a process of the emulator's, and starting dozens at once would starve it.
+    groups: Object.fromEntries(FIRST_GROUPS.map((group) => [group, { maxConcurrency: 2, ...overrides[group] }])),
     monitoring: { channels: { team: { type: 'webhook', urlSecret: 'shop/hook' } } },
   };
   settingsWith = (more) => ({
@@ -230,7 +236,7 @@ test("the relay's events reach notification, which calls its service once for ea
 });
 
 test('handleBatch stores a receipt for each order, several in a call', async () => {
-  expect(await account.column('receipts', 'orderId', 'cents')).toEqual(
+  await eventually(() => account.column('receipts', 'orderId', 'cents')).toEqual(
     Object.fromEntries(ORDERS.map(({ orderId, cents }) => [orderId, cents])),
   );
   expect(Math.max(...Object.values(await account.column('receipts', 'orderId', 'among')))).toBeGreaterThan(1);
