@@ -241,7 +241,7 @@ test('handleBatch stores a receipt for each order, several in a call', async () 
   );
   expect(Math.max(...Object.values(await account.column('receipts', 'orderId', 'among')))).toBeGreaterThan(1);
 
-  // These are handled while the next test waits for the broker.
+  // Later tests check these, so that the waits overlap.
   const statements = [
     { statementId: 'S0', userId: 'u0', fee: '0.1' },
     { statementId: 'S1', userId: 'u1', fee: '0.2' },
@@ -271,22 +271,6 @@ test("another topic's CREATED has a route of its own, which queries an index and
   expect(await account.column('statements', 'statementId', 'fees')).toEqual({ all: 0.3 });
 });
 
-test('a parcel that is tried again charges once, and one that is refused has its charge refunded', async () => {
-  await eventually(points).toMatchObject({ u4: 900 });
-  await eventually(() => tickets('payment')).toMatchObject([{ key: 'pay-E2', compensation: 'done' }]);
-  expect(outside.cards.map(({ paymentId, undo }) => paymentId ?? `undo ${undo}`).sort()).toEqual([
-    'pay-E1',
-    'pay-E2',
-    'undo charge-of-pay-E2',
-  ]);
-  expect(outside.parcels).toEqual(expect.arrayContaining([{ orderId: 'E1' }, { undo: expect.any(String) }]));
-  expect(outside.parcels).toHaveLength(2);
-  await eventually(stock).toMatchObject({ cup: 100_000 - 6 });
-
-  // Spares the wait for the 30 minutes.
-  await sendTo('TIMEOUT_TOPIC', 'DUE', PAID, UNPAID);
-});
-
 test('a poison message goes through its DLQ to a ticket that keeps its body', async () => {
   const poison = { orderId: 'P1', userId: 'u0', cents: 'many', ...LARGE };
   await send('PAID', poison);
@@ -304,9 +288,20 @@ test('a ticket is replayed once its cause is gone', async () => {
   expect(await tickets('inventory')).toEqual([]);
 });
 
-test('the order that stayed unpaid is cancelled, and gives its stock back', async () => {
-  await eventually(stock).toMatchObject({ cup: 100_000 - 3 });
-  expect(await statuses()).toMatchObject({ E1: 'paid', E2: 'cancelled' });
+test('a parcel that is tried again charges once, and one that is refused has its charge refunded', async () => {
+  await eventually(points).toMatchObject({ u4: 900 });
+  await eventually(() => tickets('payment')).toMatchObject([{ key: 'pay-E2', compensation: 'done' }]);
+  expect(outside.cards.map(({ paymentId, undo }) => paymentId ?? `undo ${undo}`).sort()).toEqual([
+    'pay-E1',
+    'pay-E2',
+    'undo charge-of-pay-E2',
+  ]);
+  expect(outside.parcels).toEqual(expect.arrayContaining([{ orderId: 'E1' }, { undo: expect.any(String) }]));
+  expect(outside.parcels).toHaveLength(2);
+  await eventually(stock).toMatchObject({ cup: 100_000 - 6 });
+
+  // Spares the wait for the 30 minutes. A later test checks what follows.
+  await sendTo('TIMEOUT_TOPIC', 'DUE', PAID, UNPAID);
 });
 
 test('an alarm reaches its channel with the error and a key', async () => {
@@ -330,6 +325,11 @@ test("an outage opens the breaker, and the supervisor's probe closes it", async 
   await eventually(() => account.supervise().then(() => account.mappingState('notification'))).toBe('Enabled');
   await eventually(texts).toContain('Your order C2 is on its way.');
   expect(await tickets('notification')).toEqual([]);
+});
+
+test('the order that stayed unpaid is cancelled, and gives its stock back', async () => {
+  await eventually(stock).toMatchObject({ cup: 100_000 - 3 });
+  expect(await statuses()).toMatchObject({ E1: 'paid', E2: 'cancelled' });
 });
 
 test('doctor finds the stack and the broker as the files have them', async () => {
