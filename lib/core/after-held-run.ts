@@ -33,7 +33,10 @@ export function afterGivingUp(
   if (current.status !== ran.status || current.replay?.id !== ran.replay?.id) return undefined;
   if (failure.reason === 'conflict') return conflicted(current, failure, now);
   if (failure.ticket) return finished(current, `a copy of ticket ${failure.ticket}`, now);
-  const held = { ...current, inLine: ran.inLine && blocksLine };
+  // The compensation's end may not have reached the ticket. Noted later, it would seem to cover this run's steps.
+  const lags = failure.afterCompensation && current.compensation?.status === 'pending';
+  const caughtUp = (lags && compensationEnded(current, { status: 'done', at: now })) || current;
+  const held = { ...caughtUp, inLine: ran.inLine && blocksLine };
   return opened(
     failure.error.name === COMPENSATION_UNFINISHED ? resumed(held, failure, now) : held,
     failure,

@@ -41,6 +41,8 @@ const failureSchema = z.object({
   compensable: z.optional(z.boolean()),
   /** The names of the handler's steps that have begun, until a compensation has made up for them. */
   steps: z.optional(z.array(z.string())),
+  /** Those steps began after the key's compensation had finished. */
+  afterCompensation: z.optional(z.boolean()),
 });
 
 const queueMessageSchema = z.discriminatedUnion('kind', [

@@ -244,6 +244,15 @@ describe('a compensation', () => {
     expect(shop.bank.names()).toEqual(['charge', 'book', 'refund', 'cancel', 'charge', 'book', 'book']);
   });
 
+  test('whose end reaches the ticket late does not hide the steps of a replay in between', async () => {
+    const shop = await startShop({ compensates: true });
+    const update = (change) => shop.stores.held.update('points', shop.ref.id, change);
+    await update((held) => ({ ...held, compensation: { status: 'pending', at: held.heldAt } }));
+    await shop.replay(true);
+    expect(shop.bank.names().slice(4)).toEqual(['charge', 'book']);
+    expect(await shop.show()).toMatchObject({ compensation: { status: 'done' }, summary: { uncompensated: true } });
+  });
+
   test('is not claimed by the ticket of a later copy, whose replay has charged again', async () => {
     const shop = await startShop({ compensates: true });
     await shop.runFor('1m');

@@ -237,8 +237,12 @@ export function deadLetter(
   const names = standingSteps(marker?.steps).map(({ name }) => name);
   const steps = names.length > 0 ? names : undefined;
   // A key is compensated once, and a new ticket must not say that this covered the steps of a later replay.
-  const compensable = due && !(steps && marker?.compensation === 'done');
+  const afterCompensation = (steps && marker?.compensation === 'done') || undefined;
+  const compensable = due && !afterCompensation;
   const keyed = route && { key: marker?.key, marker: job.markerKey, payloadDigest: job.payloadDigest, compensable };
   const attempts = marker?.attempts ?? [];
-  return { outcome: 'dead-letter', failure: { reason, error, at, ticket, attempts, steps, ...keyed } };
+  return {
+    outcome: 'dead-letter',
+    failure: { reason, error, at, ticket, attempts, steps, afterCompensation, ...keyed },
+  };
 }
