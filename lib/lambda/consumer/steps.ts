@@ -24,6 +24,8 @@ type Action = (call: StepCall) => unknown;
 export interface ClaimSteps {
   /** The `step` of one run of the handler. It refuses once that run is over. */
   forRun(isOver: () => boolean): Step;
+  /** Whether a step of the handler had returned before this claim. */
+  hasResults(): boolean;
   /** What `compensate` is told of the handler's runs. */
   forCompensation(): { steps: Steps; error?: ErrorReport };
   /** Waits for the calls that are under way and for their records, as long as the deadline allows. */
@@ -58,6 +60,10 @@ export function openSteps(work: Work, claim: Hold): ClaimSteps {
         steps ??= startSteps(work, claim);
         return joinRun(steps.take(name, action, taken));
       }) as Step;
+    },
+    hasResults() {
+      const { steps } = claim.marker ?? {};
+      return steps !== undefined && standingSteps(steps).some(({ doneAt }) => doneAt !== undefined);
     },
     forCompensation() {
       const states = standingSteps(claim.marker?.steps).map(({ name, doneAt, result, idempotencyKey }) => [
