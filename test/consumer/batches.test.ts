@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { GetCommand } from '@aws-sdk/lib-dynamodb';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
@@ -154,6 +155,16 @@ describe('a call that throws', () => {
 
   test.each([
     ['a list of promises', (batch) => batch.map(async ({ payload }) => payload.id === 'm1' && fail())],
+    ['Promise.allSettled', (batch) => Promise.allSettled(batch.map(async ({ key }) => key === 'm1' && fail()))],
+    // biome-ignore lint/suspicious/useIterableCallbackReturn: this is the mistake under test
+    ['forEach', (batch) => batch.forEach(({ key }) => sleep(5).then(() => key === 'm1' && fail()))],
+    [
+      'one error for every entry',
+      (batch) => {
+        const cause = new Error('bad row');
+        if (has(batch, 'm1')) for (const entry of batch) entry.fail(new Error(entry.key, { cause }));
+      },
+    ],
     ['a promise that nobody awaits', (batch) => void (has(batch, 'm1') && Promise.reject(new Error('lost')))],
     ['batchItemFailures', (batch) => ({ batchItemFailures: has(batch, 'm1') ? [{ itemIdentifier: 'm1' }] : [] })],
   ])('includes one that reports its failure by %s', async (_, then) => {
@@ -161,6 +172,52 @@ describe('a call that throws', () => {
     await jobs.sendMany(4);
     await jobs.runUntilIdle();
     expect([await jobs.ticketed(), await sorted(jobs.done())]).toEqual([['m1'], ['m0', 'm2', 'm3']]);
+  });
+
+  test('ends for each entry before its halves begin', async () => {
+    const paid = [];
+    const jobs = await startBatches({ retry: { max: 0 } }, (batch) =>
+      Promise.all(
+        batch.map(async ({ key }) => {
+          if (key === 'm0') fail();
+          if (!paid.includes(key)) await sleep(50).then(() => paid.push(key));
+        }),
+      ),
+    );
+    await jobs.sendMany(8);
+    await jobs.runUntilIdle();
+    expect(paid.sort()).toEqual(ids(8).slice(1));
+  });
+
+  test('aborts the signal of other work that it has started, which would overwrite a later message', async () => {
+    const stored = {};
+    const writes = [];
+    const jobs = await startBatches({ ordered: true, retry: { max: 0 } }, (batch) => {
+      const own = Array.from(batch, async ({ payload: { id, line }, signal }) => {
+        if (id === 'b1') fail();
+        if (id === 'a1' && batch.length > 1) await sleep(1_000, undefined, { signal });
+        stored[line] = id;
+      });
+      writes.push(...own);
+      return Promise.all(own);
+    });
+    for (const id of ['a1', 'b1', 'a2']) await jobs.send({ id, line: id[0] });
+    await jobs.runUntilIdle();
+    await Promise.allSettled(writes);
+    expect([await jobs.done(), stored]).toEqual([['a1', 'a2'], { a: 'a2' }]);
+  });
+
+  test('has eight of its parts under way at most', async () => {
+    let [now, most] = [0, 0];
+    const jobs = await startBatches({}, async () => {
+      most = Math.max(most, ++now);
+      await sleep(1);
+      now--;
+      fail();
+    });
+    await jobs.sendMany(40);
+    await jobs.runFor('2s');
+    expect([most, Object.values(await jobs.spent())]).toEqual([8, Array(40).fill(1)]);
   });
 
   test('runs the middleware again for each call, whose writes commit once', async () => {
@@ -178,6 +235,23 @@ describe('a call that throws', () => {
       ['m1', 'm2'],
     ]);
   });
+});
+
+test("a bulk call in the first entry's step is made for messages that come later too", async () => {
+  const sent = [];
+  const jobs = await startBatches({}, async (batch) => {
+    await batch[0].step('bulk', () => void sent.push(...batch.map(({ key }) => key)));
+    if (batch[0].key === 'a' && batch[0].attempt === 1) batch[0].fail(new Error('once'));
+  });
+  await jobs.send({ id: 'a' });
+  await jobs.runFor('2s');
+  jobs.clock.advanceTo(jobs.clock.now() + 10_000);
+  await jobs.send({ id: 'b' });
+  await jobs.runUntilIdle();
+  expect([sent, await sorted(jobs.done())]).toEqual([
+    ['a', 'b'],
+    ['a', 'b'],
+  ]);
 });
 
 test('a fail() that comes after the commit opens an incomplete ticket', async () => {
@@ -210,6 +284,16 @@ describe('an outage error', () => {
     expect([await jobs.spent(), (await jobs.done()).length]).toEqual([{}, 100]);
   });
 
+  test('opens the breaker once enough calls have met it', async () => {
+    const jobs = await startBatches({ breaker: { minimum: 3 } }, down);
+    for (const call of 'abc') {
+      expect(jobs.openings()).toBe(0);
+      for (const n of [1, 2, 3]) await jobs.send({ id: call + n });
+      await jobs.runFor('2s');
+    }
+    expect(jobs.openings()).toBe(1);
+  });
+
   test('is split at once if the call before it succeeded', async () => {
     const jobs = await startBatches({}, (batch) => has(batch, 'm5') && down());
     await jobs.send({ id: 'earlier' });
@@ -235,6 +319,7 @@ describe('an outage error', () => {
       await jobs.sendMany(count);
       await jobs.runFor('15m');
       expect([(await jobs.done()).length, await jobs.spent()]).toEqual([count - 1, {}]);
+      expect(jobs.openings()).toBe(0);
     },
   );
 });
@@ -251,6 +336,15 @@ describe('a call that does not end', () => {
     await jobs.tickUntilEmpty(20);
     await jobs.runUntilIdle();
     expect([await jobs.ticketed(), await sorted(jobs.done())]).toEqual([['m3'], ['m0', 'm1', 'm2', 'm4', 'm5']]);
+  });
+
+  test('because its service hangs opens the breaker', async () => {
+    const jobs = await startBatches({ timeout: '8s', breaker: { minimum: 3 } }, ([{ signal }]) =>
+      jobs.embedded.clock.sleep(60_000, signal).then(() => signal.throwIfAborted()),
+    );
+    await jobs.sendMany(32);
+    await jobs.tickUntilEmpty(1);
+    expect([jobs.openings(), await jobs.spent()]).toEqual([1, {}]);
   });
 
   test('because it is too large for the timeout goes on in smaller calls', async () => {

@@ -1,6 +1,9 @@
+import pLimit from 'p-limit';
 import { causeOf } from '../../core/after-failure.ts';
 import { blamesService, splitOf } from '../../core/split-call.ts';
-import { callBatch, type Member, type Party } from './call-batch.ts';
+import { type CallResult, callBatch, type Member, type Party, type Suspicion } from './call-batch.ts';
+import type { Deadline } from './deadline.ts';
+import type { Route } from './definition.ts';
 import type { Instance } from './invocation.ts';
 
 interface BatchCall {
@@ -8,55 +11,87 @@ interface BatchCall {
   members: Member[];
 }
 
-/** Makes the calls of `handleBatch` for the messages that have gathered, and splits those that throw. */
-export async function runCalls(instance: Instance, gathered: Member[]): Promise<void> {
-  const { workingRoutes } = instance;
-  const calls = intoCalls(gathered).map((call) => ({
-    ...call,
-    workedBefore: workingRoutes.has(call.party.route),
-    result: callBatch(instance, call.party.route, call.members),
-  }));
-  const judging = calls.map(async ({ party, members, workedBefore, result }) => {
-    const failure = await result;
-    const { route } = party;
-    if (!failure) return void workingRoutes.add(route);
+/** A service that takes bulk writes and fails them all must not get a call for each message at once. */
+const PARTS_AT_ONCE = 8;
 
-    const cause = causeOf(failure.error, false);
-    const others = calls.filter((other) => other.party.route === route).map((other) => other.result);
-    const proven = party.proven || (blamesService(cause) && (await Promise.all(others)).includes(undefined));
-    if (blamesService(cause) && !proven) workingRoutes.delete(route);
-    const jobs = members.map(({ job }) => job);
-    const split = splitOf({
-      jobs,
-      cause,
-      isPart: party.isPart,
-      serviceWorks: proven || (workedBefore && !party.isPart),
+/** Makes an invocation's calls of `handleBatch` for the messages that have gathered, and splits those that fail. */
+export function createBatchCalls(instance: Instance, deadline: Deadline): (gathered: Member[]) => void {
+  const { workingRoutes } = instance;
+  const inTurn = pLimit(PARTS_AT_ONCE);
+
+  async function make({ party, members }: BatchCall): Promise<CallResult> {
+    for (const member of members) member.begin(members.length);
+    if (!deadline.signal.aborted) return callBatch(instance, party.route, members);
+    for (const member of members) member.fail(deadline.signal.reason);
+    return { succeeded: false, suspicions: [] };
+  }
+
+  async function runCalls(route: Route, calls: BatchCall[]): Promise<void> {
+    const workedBefore = workingRoutes.has(route);
+    const started = calls.map((call) => ({ call, result: call.party.isPart ? inTurn(make, call) : make(call) }));
+    const anySucceeds = Promise.all(started.map(({ result }) => result)).then((all) =>
+      all.some((one) => one.succeeded),
+    );
+    const judging = started.map(async ({ call, result }) => {
+      const { succeeded, suspicions } = await result;
+      if (succeeded) workingRoutes.add(route);
+      for (const suspicion of suspicions) {
+        const isOutage = blamesService(causeOf(suspicion.error, false));
+        const proven = call.party.proven || (isOutage && (await anySucceeds));
+        if (isOutage && !proven) workingRoutes.delete(route);
+        split(call, suspicion, proven, workedBefore);
+      }
     });
-    const parts: [Party, Party] = [
-      { route, isPart: true, proven },
-      { route, isPart: true, proven },
-    ];
-    const { open } = failure;
-    const chosen = split === 'try-one' ? Math.floor(Math.random() * open.length) : undefined;
-    for (const [at, member] of open.entries()) {
-      const inFirst = chosen === undefined ? at < open.length / 2 : at === chosen;
-      member.fail(failure.error, split === 'fail' ? undefined : parts[inFirst ? 0 : 1]);
-    }
-  });
-  await Promise.all(judging);
+    await Promise.all(judging);
+  }
+
+  return (gathered) => {
+    const oldestFirst = gathered.toSorted((a, b) => a.job.envelope.bornAt - b.job.envelope.bornAt);
+    for (const [route, members] of grouped(oldestFirst, ({ party }) => party.route))
+      void runCalls(route, intoCalls(members));
+  };
 }
 
-/** Oldest first. A replayed ticket can meet a live message of its order key, which then gets another call. */
-function intoCalls(gathered: Member[]): BatchCall[] {
-  const calls: BatchCall[] = [];
-  for (const member of gathered.toSorted((a, b) => a.job.envelope.bornAt - b.job.envelope.bornAt)) {
-    const { party, orderKey } = member;
-    const fits = (call: BatchCall): boolean =>
-      (party.isPart ? call.party === party : !call.party.isPart && call.party.route === party.route) &&
-      (orderKey === undefined || call.members.every((other) => other.orderKey !== orderKey));
-    const call = calls.find(fits);
-    if (call) call.members.push(member);
-    else calls.push({ party, members: [member] });
+function split(call: BatchCall, { error, members }: Suspicion, proven: boolean, workedBefore: boolean): void {
+  const { route, isPart } = call.party;
+  const jobs = call.members.map(({ job }) => job);
+  const how = splitOf({
+    jobs,
+    cause: causeOf(error, false),
+    isPart,
+    serviceWorks: proven || (workedBefore && !isPart),
+  });
+  const [first, second] = [
+    { route, isPart: true, proven },
+    { route, isPart: true, proven },
+  ];
+  const chosen = how === 'try-one' ? Math.floor(Math.random() * members.length) : undefined;
+  for (const [at, member] of members.entries()) {
+    const inFirst = chosen === undefined ? at < members.length / 2 : at === chosen;
+    member.fail(error, how === 'fail' ? undefined : inFirst ? first : second);
   }
-  return calls;
+}
+
+function intoCalls(ofOneRoute: Member[]): BatchCall[] {
+  const places = new Map<string, number>();
+  const callOf = (member: Member): unknown => {
+    const { alone, party, orderKey } = member;
+    if (alone || party.isPart) return alone ? member : party;
+    if (orderKey === undefined) return 0;
+    // A replayed ticket can meet a live message of its order key, which then gets another call.
+    const place = places.get(orderKey) ?? 0;
+    places.set(orderKey, place + 1);
+    return place;
+  };
+  return [...grouped(ofOneRoute, callOf).values()].map((members) => ({ party: members[0].party, members }));
+}
+
+/** `Map.groupBy`, which Node 20 lacks. */
+function grouped<Key>(members: Member[], keyOf: (member: Member) => Key): Map<Key, [Member, ...Member[]]> {
+  const groups = new Map<Key, [Member, ...Member[]]>();
+  for (const member of members) {
+    const key = keyOf(member);
+    if (!groups.get(key)?.push(member)) groups.set(key, [member]);
+  }
+  return groups;
 }

@@ -17,6 +17,8 @@ export interface Gathering<Member> {
 
 /** One message's slow claim, decoder or middleware must not hold up the others. */
 const STRAGGLER_MS = 250;
+/** Nor must a trickle of them. */
+const MOST_WAITS = 8;
 
 /** For a consumer with no `handleBatch`. */
 export const NO_GATHERING: Gathering<unknown> = { expect: (work) => work, aside: (work) => work, add() {} };
@@ -47,7 +49,7 @@ export function createGathering<Member>(clock: Clock, onGathered: (members: Memb
     };
 
   async function awaitStragglers({ signal }: AbortController): Promise<void> {
-    for (let seen = -1; seen !== added && !signal.aborted; ) {
+    for (let [seen, waits] = [-1, 0]; seen !== added && waits < MOST_WAITS && !signal.aborted; waits++) {
       seen = added;
       await clock.sleep(STRAGGLER_MS, signal);
     }

@@ -9,7 +9,7 @@ import { createStores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import { createAdmission } from './admission.ts';
 import { processBatch } from './batch.ts';
-import { runCalls } from './batch-calls.ts';
+import { createBatchCalls } from './batch-calls.ts';
 import { createBodyBudget } from './body-budget.ts';
 import type { Member } from './call-batch.ts';
 import { createCommitter } from './committer.ts';
@@ -96,7 +96,7 @@ function openBatch(instance: Instance, { Records, probe }: Event, lambdaContext:
   const { consumer, stores, group, watch } = instance;
   const deadline = startDeadline(stores.clock, lambdaContext, group.function.timeout * 1_000);
   const gathering = consumer.routes.some(({ handleBatch }) => handleBatch)
-    ? createGathering<Member>(stores.clock, (members) => void runCalls(instance, members))
+    ? createGathering<Member>(stores.clock, createBatchCalls(instance, deadline))
     : NO_GATHERING;
   const invocation: Invocation = {
     ...instance,
@@ -109,6 +109,7 @@ function openBatch(instance: Instance, { Records, probe }: Event, lambdaContext:
     bodyBudget: createBodyBudget(group.function.memory, gathering.aside),
     gathering,
     commits: new Set(),
+    toldToBreaker: new Set(),
     crowd: { size: Records.length, suspects: false },
     overrun: false,
   };

@@ -60,6 +60,8 @@ export interface Invocation extends Instance {
   gathering: Gathering<Member>;
   /** The runs that got as far as their commit. */
   commits: Set<PastRun>;
+  /** The failures of calls of `handleBatch` that the breaker has counted. */
+  toldToBreaker: Set<unknown>;
   /** Invocation middleware failed, so nothing may be read. */
   startFailure?: Error;
   /** It answered in the handlers' place, so each run fails with this. */

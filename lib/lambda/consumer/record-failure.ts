@@ -1,5 +1,6 @@
 import { afterFailure, causeOf, type Failed } from '../../core/after-failure.ts';
-import { reportError } from '../../core/error-report.ts';
+import { causesOf } from '../../core/error-chain.ts';
+import { type ErrorReport, reportError } from '../../core/error-report.ts';
 import type { Outcome, Run } from './events.ts';
 import {
   type Again,
@@ -19,15 +20,31 @@ import { SharedFailure } from './run-in-batch.ts';
  * fail may have happened all the same. If so, this write finds its marker. If not, it fences it.
  */
 export async function recordFailure(work: Work, first: Hold, ran: Run, error: unknown): Promise<Ended> {
-  const { admission, deadline, watch } = work.invocation;
+  const { deadline, watch } = work.invocation;
   const run = { ...ran, error: reportError(error) };
   const cause = causeOf(error, ran.late && deadline.signal.aborted);
   if (error instanceof StoreFailure) watch.distrust();
   // An unknown tag says nothing about the handler's dependencies.
-  if (work.route || work.job.reading) await admission.failed(run, cause, run.error, first.budget);
+  if (work.route || work.job.reading) await tellBreaker(work, first, run, { error, cause });
   const stillRuns = (error instanceof SharedFailure ? error.cause : error) instanceof Overrun;
   const failed = { error, cause, runsUntil: stillRuns ? deadline.leaseUntil : undefined };
   return untilDecided(first, (hold) => release(work, hold, run, failed));
+}
+
+/** A call of `handleBatch` counts once. One bad message in it would otherwise look like a hundred failures. */
+function tellBreaker(
+  { route, invocation: { admission, deadline, toldToBreaker } }: Work,
+  { budget }: Hold,
+  run: Run & { error: ErrorReport },
+  { error, cause }: Failed,
+): Promise<void> {
+  if (!route?.handleBatch || cause === 'plain') return admission.failed(run, cause, run.error, budget);
+  // It spends no attempt, but a service that hangs must open the breaker.
+  const hung = error instanceof SharedFailure && deadline.signal.aborted;
+  const failure = hung ? deadline.signal : causesOf(error).at(-1);
+  const untried = run.untried && !toldToBreaker.has(failure);
+  if (untried) toldToBreaker.add(failure);
+  return admission.failed({ ...run, untried }, hung ? 'outage' : cause, run.error, budget);
 }
 
 function release(work: Work, hold: Hold, run: Run, failed: Failed): Promise<Ended | Again> {

@@ -44,6 +44,7 @@ async function runInBatch(call: Call, lambdaContext: LambdaContext, party: Party
           job,
           party,
           orderKey: group.ordered ? job.envelope.orderKey : undefined,
+          alone: Boolean(call.steps?.hasResults()),
           payload,
           context,
           scope: currentScope() as RunScope,
