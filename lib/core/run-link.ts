@@ -9,6 +9,8 @@ export interface RunLink {
   onLateWrite(error: Error): void;
   /** Runs a task once the run has ended, unless the function dies first. `committed`: the key's marker says so. */
   afterRun(task: (committed: boolean) => void): void;
+  /** Runs work that a later run may skip. `tx` refuses writes inside it. */
+  skippable?(method: string, work: () => unknown): Promise<unknown>;
   /** On an entry of a batch: whether the handler has called its `fail`. */
   hasFailed?(): boolean;
 }

@@ -74,6 +74,7 @@ export function createGuard<Connection>(driver: Driver<Connection>): Guard<Conne
       return entries.filter(({ idempotencyKey }) => keys.has(idempotencyKey));
     };
     const noted = (): Promise<unknown> => Promise.all(entries.map(({ idempotencyKey }) => noting.get(idempotencyKey)));
+    const skippable = entries[0] && linkOf(entries[0])?.skippable;
     let lost: Error | undefined;
     const guarded: Guarded<Connection> = {
       method,
@@ -82,7 +83,8 @@ export function createGuard<Connection>(driver: Driver<Connection>): Guard<Conne
       notes: [...sorted.filter(linkOf).map(rowOf).map(openNote), ...carried.map(doneNote)],
       signal: signalOf(entries),
       async work(connection, fresh) {
-        await work(connection, entriesOf(fresh));
+        const run = (): unknown => work(connection, entriesOf(fresh));
+        await (skippable ? skippable(method, run) : run());
         // Its key must not be recorded, and nothing shows which of the statements were for it.
         const failed = entriesOf(fresh).find(hasFailed);
         if (failed) throw new FailedEntry(failed);

@@ -291,6 +291,31 @@ export function describeOnceEach({ database, open, query, ledger, breakingAtComm
       expect(await outcome()).toEqual({ booked: range(1, 4), published: 4, tickets: [['5', 1]] });
     });
 
+    test('tx refuses a write inside the work of once() or onceEach(), which a rerun would lose', async () => {
+      const { guard } = open(2);
+      async function work(db, fresh) {
+        await bookAll(db, fresh);
+        for (const { tx, payload } of fresh) tx.publish({ topic: 'EVENTS', body: payload });
+      }
+      const key = (order) => order.orderId;
+      const harness = await startHarness([
+        consumer({ group: 'points', topic: 'ORDERS', publishes: ['EVENTS'] })
+          .on('ONE', Paid, {
+            key,
+            handle: (payload, context) => guard.once(context, (db) => work(db, [{ ...context, payload }])),
+          })
+          .on('MANY', Paid, { key, handleBatch: (batch) => guard.onceEach(batch, work) }),
+      ]);
+      for (const [at, tag] of ['ONE', 'MANY', 'MANY'].entries()) await harness.send(tag, { orderId: `${at}` });
+      await harness.runUntilIdle();
+      expect([await ledger(), harness.published]).toEqual([[], []]);
+      expect((await harness.tickets()).map(({ failure }) => failure.error.message).sort()).toEqual(
+        ['once()', 'onceEach()', 'onceEach()'].map((method) =>
+          expect.stringContaining(`tx.publish is inside the work of ${method}`),
+        ),
+      );
+    });
+
     test('no marker is stored for an onceEach() that the handler did not await, and that fails', async () => {
       allowStrayRejections();
       const { guard } = open(2);

@@ -8,18 +8,29 @@ interface Running {
 }
 
 const steps = new AsyncLocalStorage<Running>();
+const guardedWork = new AsyncLocalStorage<Running>();
 
-/** Runs a step's action. What it leaves behind, such as a pooled socket, no longer counts as inside it. */
-export async function insideStep(name: string, action: () => unknown): Promise<unknown> {
-  const step: Running = { name, over: false };
+/** What the code leaves behind, such as a pooled socket, no longer counts as inside it. */
+async function runInside(storage: AsyncLocalStorage<Running>, name: string, code: () => unknown): Promise<unknown> {
+  const running: Running = { name, over: false };
   try {
-    const result = await steps.run(step, action);
-    if (step.failed) throw step.failed.error;
+    const result = await storage.run(running, code);
+    if (running.failed) throw running.failed.error;
     return result;
   } finally {
-    step.over = true;
+    running.over = true;
   }
 }
+
+function nameIn(storage: AsyncLocalStorage<Running>): string | undefined {
+  const running = storage.getStore();
+  return running?.over ? undefined : running?.name;
+}
+
+export const insideStep = (name: string, action: () => unknown): Promise<unknown> => runInside(steps, name, action);
+
+export const insideGuard = (method: string, work: () => unknown): Promise<unknown> =>
+  runInside(guardedWork, method, work);
 
 /** An action that calls an entry's `fail` counts as one that threw. Its result would tell the next attempt that it worked. */
 export function failCurrentStep(error: unknown): void {
@@ -28,16 +39,17 @@ export function failCurrentStep(error: unknown): void {
 }
 
 /** The name of the step whose action is running here. */
-export function currentStep(): string | undefined {
-  const step = steps.getStore();
-  return step?.over ? undefined : step?.name;
-}
+export const currentStep = (): string | undefined => nameIn(steps);
 
-/** A run that gets a step's stored result skips its action, and would commit without the write. */
-export function refuseInsideStep(file: string, write: string): void {
-  const name = currentStep();
-  if (name !== undefined)
+/** A run that skips a step's action or the SQL guard's work would commit without the write. */
+export function refuseIfSkippable(file: string, write: string): void {
+  const [step, method] = [currentStep(), nameIn(guardedWork)];
+  if (step !== undefined)
     throw new Unwritable(
-      `${file}: ${write} is inside step("${name}"), which a later attempt skips. Return what it needs, and write after the step.`,
+      `${file}: ${write} is inside step("${step}"), which a later attempt skips. Return what it needs, and write after the step.`,
+    );
+  if (method !== undefined)
+    throw new Unwritable(
+      `${file}: ${write} is inside the work of ${method}, which a later run skips. Write after ${method}, whatever its result.`,
     );
 }

@@ -6,6 +6,7 @@ import { RUN_LINK, type RunLink } from '../../core/run-link.ts';
 import type { CompensationContext, Context, Message } from './context.ts';
 import type { Route } from './definition.ts';
 import { StoreFailure, type Work } from './hold.ts';
+import { insideGuard } from './inside-step.ts';
 import type { ItemRead } from './item-reads.ts';
 import { messageFields } from './report.ts';
 import { joinRun, type RunScope, runInScope } from './run-scope.ts';
@@ -50,7 +51,8 @@ export async function runHandler(work: Call, lambdaContext: LambdaContext): Prom
   const { scope, ...listeners } = watchStrays(work, spoiled, log);
   const { tx, close, outboxWrites } = openTx(group, job.envelope, stores, listeners);
   const step = stepsOf(work).forRun(() => scope.reads === undefined);
-  const context = contextOf(work, { tx, step, log }, { join: joinRun, onLateWrite: listeners.onLateWrite, afterRun });
+  const link = { join: joinRun, onLateWrite: listeners.onLateWrite, afterRun, skippable: insideGuard };
+  const context = contextOf(work, { tx, step, log }, link);
   const running = runInScope(scope, () => callInMiddleware(work, context, lambdaContext));
   let effects: Effects;
   try {

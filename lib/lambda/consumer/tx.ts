@@ -15,7 +15,7 @@ import type { Write } from '../../store/writer.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import { type AddInput, type Adds, sumWrite, withAdd } from './add.ts';
 import { type ConditionOptions, refuseUnknownMeaning } from './condition-options.ts';
-import { refuseInsideStep } from './inside-step.ts';
+import { refuseIfSkippable } from './inside-step.ts';
 import { locateItem } from './locate-item.ts';
 import { type Move, type MoveInput, moveWrite } from './move.ts';
 import { withTraceContext } from './trace-context.ts';
@@ -97,7 +97,7 @@ export function openTx(
     return (...args) => {
       if (!closed)
         return accept(() => {
-          refuseInsideStep(file, `tx.${name}`);
+          refuseIfSkippable(file, `tx.${name}`);
           write(...args);
         });
       const lost = clip(
