@@ -5,8 +5,8 @@ import * as z from 'zod';
 import { consumer, PermanentError } from '../../lib/index.ts';
 import { locateItem } from '../../lib/lambda/consumer/locate-item.ts';
 import { errorReply, ServiceError } from '../../lib/local/aws/reply.ts';
+import { ALL, startOperator } from '../operations/operator.ts';
 import { latch } from '../support/groups.ts';
-import { startHarness } from '../support/harness.ts';
 
 const Key = { sku: 'tea' };
 const Order = z.object({ id: z.string(), amount: z.any() });
@@ -36,7 +36,7 @@ async function start(tea, handle = take, { compensate, tables, ...options } = {}
       compensate,
     },
   );
-  const shop = await startHarness([group], { tables, rows: { stock: tea ? [{ ...Key, ...tea }] : [] } });
+  const shop = await startOperator([group], { tables, rows: { stock: tea ? [{ ...Key, ...tea }] : [] } });
   let sent = 0;
   return {
     ...shop,
@@ -303,6 +303,22 @@ test('a transaction holds the adds of 99 messages', async () => {
   expect([(await shop.tea()).quantity, trips.hits()]).toEqual([2, 2]);
 }, 60_000);
 
+test('adds to many attributes of one item are split so that each condition stays within 4 KB', async () => {
+  const handle = ({ id }, context) => {
+    const each = (amount) => Object.fromEntries(ones(25).map((_, at) => [`${id}-${at}`, amount]));
+    adder(context)(each(-1), each(0));
+  };
+  const names = ones(4).flatMap((_, order) => ones(25).map((_, at) => `o${order}-${at}`));
+  const rowOf = (amount) => Object.fromEntries(names.map((name) => [name, amount]));
+  const shop = await start(rowOf(1), handle);
+  const fitted = [];
+  shop.faults.waitBefore(TRANSACTIONS, ({ input }) =>
+    fitted.push(input.TransactItems[stockAt(input)].Update.ConditionExpression.length <= 4_096),
+  );
+  await shop.order(ones(4));
+  expect([await shop.tea(), fitted]).toEqual([{ ...Key, ...rowOf(0) }, [true, true]]);
+});
+
 test("any number of adds to one item count as one of a message's 99 writes", async () => {
   const { row } = await once({}, (add, { tx, tables }) => {
     for (let n = 0; n < 98; n++) tx.put({ TableName: tables.orders, Item: { orderId: `${n}` } });
@@ -395,6 +411,26 @@ test("one message's busy item does not send back those that share its add", asyn
   expect([(await shop.tea()).quantity, shop.runs.slice(5)]).toEqual([0, ['o2']]);
 });
 
+test("one message's invalid write is not blamed on those that wait with it for a throttled row", async () => {
+  const shop = await start({ quantity: 5 }, (order, context) => {
+    take(order, context);
+    context.tx.put({ TableName: context.tables.orders, Item: { orderId: order.id } });
+  });
+  const codeOf = ({ Put, Update }) => {
+    if (Put?.Item.orderId?.S === 'o2') return 'ValidationError';
+    return Update ? 'ThrottlingError' : 'None';
+  };
+  shop.faults.add({ ...TRANSACTIONS, when: (input) => stockAt(input) >= 0 && shop.runs.length <= 5 }, ({ input }) => {
+    const members = { CancellationReasons: input.TransactItems.map((write) => ({ Code: codeOf(write) })) };
+    return errorReply('dynamodb', new ServiceError('TransactionCanceledException', 'Cancelled', { members }));
+  });
+  await shop.order(ones(5));
+  expect([(await shop.tea()).quantity, await shop.refused()]).toEqual([
+    1,
+    { o2: expect.stringContaining('DynamoDB refused the write to orders (orderId "o2")') },
+  ]);
+});
+
 test.each([
   ['is not a number', { other: 'many' }, 1, { other: 0 }],
   ['would pass 38 digits', { other: NumberValue.from('0.5') }, 10n ** 37n, undefined],
@@ -451,7 +487,7 @@ test("the adds of a batch handler's entries merge too", async () => {
     key: ({ id }) => id,
     handleBatch: (batch) => batch.map((entry) => take(entry.payload, entry)),
   });
-  const shop = await startHarness([group], { rows: { stock: [{ ...Key, quantity: 10 }] } });
+  const shop = await startOperator([group], { rows: { stock: [{ ...Key, quantity: 10 }] } });
   const trips = shop.faults.add(TRANSACTIONS, (_, proceed) => proceed());
   for (const amount of [1, 2, 3]) await shop.send('ORDER', { id: `o${amount}`, amount });
   await shop.runUntilIdle();
@@ -472,6 +508,33 @@ test('compensations add, once each', async () => {
   const shop = await start({ quantity: 0 }, refuse, { compensate });
   await shop.order([0.1, 0.2, 0.4]);
   expect((await shop.tea()).quantity).toBe(0.7);
+});
+
+test.each([[{ idempotency: 'claim' }], [{ idempotency: 'commit' }], [{ ordered: { afterDeadLetter: 'pass' } }]])(
+  'a replay takes what has been restocked, once for each order (%j)',
+  async (options) => {
+    const shop = await start({ quantity: 1 }, take, options);
+    const state = async () => [(await shop.tea()).quantity, (await shop.tickets()).length];
+    await shop.order([2, 2, 2, 2]);
+    await shop.order([-4]);
+    expect(await state()).toEqual([5, 4]);
+    shop.faults.loseResponse({ ...TRANSACTIONS, times: 3 });
+    await shop.replay({ selection: ALL });
+    await shop.runUntilIdle();
+    expect(await state()).toEqual([1, 2]);
+    await shop.order([-10]);
+    for (const _time of [1, 2]) await shop.replay({ selection: ALL });
+    expect(await state()).toEqual([7, 0]);
+  },
+);
+
+test('an order that is refused is compensated once, and those beside it are not', async () => {
+  const compensate = ({ id }, { tx, tables }) =>
+    tx.add({ TableName: tables.accounts, Key: { userId: id }, by: { refunds: 1 } });
+  const shop = await start({ quantity: 3 }, take, { compensate });
+  await shop.order([2, 2, 1]);
+  await shop.replay({ selection: ALL });
+  expect(await shop.tables()).toMatchObject({ stock: [{ quantity: 0 }], accounts: [{ userId: 'o1', refunds: 1 }] });
 });
 
 test('in an ordered group, the lines share a write and each keeps its order', async () => {

@@ -97,7 +97,8 @@ export function createCommitter(writer: Writer, clock: Clock, deadline: Deadline
     try {
       unmet = await writer.writeOnce(transaction.writes);
     } catch (error) {
-      if (isBusy(error)) return afterBusy(together, transaction, error);
+      // An invalid write beside a busy item is one message's fault, and must not end the others' retries.
+      if (isBusy(error) && !isRejection(error)) return afterBusy(together, transaction, error);
       if (together.length > 1 && (isThrottle(error) || isRejection(error)))
         return sendApart(together, transaction, error);
       return rejectAll(together, error);
