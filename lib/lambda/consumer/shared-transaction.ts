@@ -23,33 +23,32 @@ const MOST_MERGED_ATTRIBUTES = 50;
 
 /** The first share, and those of the others that can go in one transaction with it. */
 export function pack<One extends Share>(shares: One[]): One[] {
-  const touched = new Map<string, { entry: Collected; sum?: Sum }>();
+  const touched = new Map<string, Collected>();
+  const sums = new Map<string, Sum>();
   const room = { ...TRANSACTION_LIMITS };
   return shares.filter(({ collected, bytes }, at) => {
     if (at > 0 && (room.writes === 0 || bytes > room.bytes)) return false;
-    let writes = 1;
-    const joined = [];
-    for (const entry of collected) {
-      const earlier = touched.get(entry.item);
-      const sum = earlier ? mergedSum(earlier, entry) : entry.adds?.sum;
-      if (earlier && !sum) return false;
-      if (!earlier) writes++;
-      joined.push({ entry, sum });
-    }
+    // Each transaction passes all that wait, so what is cheap to test comes before the arithmetic.
+    const shared = collected.filter(({ item }) => touched.has(item));
+    const writes = 1 + collected.length - shared.length;
     if (at > 0 && writes > room.writes) return false;
-    for (const one of joined) touched.set(one.entry.item, one);
+    if (shared.some(({ item, adds }) => !adds || !sums.has(item))) return false;
+    // The text "1" and the number 1 give an item the same name.
+    if (shared.some(({ item, key }) => !isDeepStrictEqual(touched.get(item)?.key, key))) return false;
+    const totals = new Map(
+      collected.flatMap(({ item, adds }) => (adds ? [[item, followedBy(sums.get(item) ?? NO_SUM, adds.sum)]] : [])),
+    );
+    if (shared.some(({ item }) => !isWritable(totals.get(item) ?? NO_SUM))) return false;
+
+    for (const entry of collected) touched.set(entry.item, entry);
+    for (const [item, sum] of totals) sums.set(item, sum);
     room.writes -= writes;
     room.bytes -= bytes;
     return true;
   });
 }
 
-function mergedSum(earlier: { entry: Collected; sum?: Sum }, { adds, key }: Collected): Sum | undefined {
-  // The text "1" and the number 1 give an item the same name.
-  if (!earlier.sum || !adds || !isDeepStrictEqual(earlier.entry.key, key)) return undefined;
-  const sum = followedBy(earlier.sum, adds.sum);
-  return sum.size <= MOST_MERGED_ATTRIBUTES && pastLimitIn(sum) === undefined ? sum : undefined;
-}
+const isWritable = (sum: Sum): boolean => sum.size <= MOST_MERGED_ATTRIBUTES && pastLimitIn(sum) === undefined;
 
 /** For shares that `pack` chose, or some of them. A lone share's writes keep their order. */
 export function transactionOf(shares: Share[]): SharedTransaction {
