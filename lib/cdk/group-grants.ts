@@ -3,16 +3,12 @@ import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { QUEUED_BODIES } from '../store/body-store.ts';
 import { OUTBOX_BODIES, OUTBOX_ITEMS } from '../store/outbox/outbox-row.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
-import type { IndexTopology } from '../topology/table-topology.ts';
 import { bodyGrant, type Grant, heldBodies, POLLING, secretsGrant, tableGrant } from './grants.ts';
 import type { Storage } from './storage.ts';
 
 const STATE_ACTIONS = ['GetItem', 'Query', 'PutItem', 'UpdateItem', 'DeleteItem', 'ConditionCheckItem'];
 const READS = ['GetItem', 'BatchGetItem', 'Query', 'Scan', 'ConditionCheckItem', 'DescribeTable'];
 const WRITES = ['PutItem', 'UpdateItem', 'DeleteItem', 'BatchWriteItem'];
-/** A role's inline policy holds 10,240 characters. An index's ARN has about 70 besides the two names. */
-const ROOM_FOR_INDEXES = 3_000;
-const ARN_BYTES = 70;
 
 /** A consumer reaches its own queues, markers and held messages, and the tables, secrets and outbox that it names. */
 export function groupGrants(
@@ -23,16 +19,14 @@ export function groupGrants(
 ): Grant[] {
   const publishes = group.publishes.length > 0;
   const held = heldBodies(group.group);
-  const named = Object.values(group.tables).flatMap(({ name, indexes = [] }) =>
-    indexes.map((index) => name + index.name),
-  );
-  const namesFit = named.reduce((bytes, names) => bytes + names.length + ARN_BYTES, 0) <= ROOM_FOR_INDEXES;
   const tableGrants = Object.entries(tables).flatMap(([name, { tableArn }]): Grant[] => {
-    const table = group.tables[name];
-    if (!table) return [];
+    const access = group.tables[name]?.access;
+    if (!access) return [];
+    // An index holds nothing that its table does not, and a table may have some that the settings cannot declare.
+    const wildcard = 'A consumer may read every index of a table that it uses.';
     return [
-      tableGrant(tableArn, table.access === 'write' ? [...READS, ...WRITES] : READS),
-      indexGrant(tableArn, namesFit ? table.indexes : undefined),
+      tableGrant(tableArn, access === 'write' ? [...READS, ...WRITES] : READS),
+      { ...tableGrant(`${tableArn}/index/*`, ['Query', 'Scan']), wildcard },
     ];
   });
   return [
@@ -48,11 +42,4 @@ export function groupGrants(
     ...tableGrants,
     secretsGrant(stack, Object.values(group.function.secrets)),
   ];
-}
-
-/** A table that declares no index may still have some that a team made itself. */
-function indexGrant(tableArn: string, indexes: IndexTopology[] | undefined): Grant {
-  const grant = tableGrant(`${tableArn}/index/*`, ['Query', 'Scan']);
-  if (indexes) return { ...grant, resources: indexes.map(({ name }) => `${tableArn}/index/${name}`) };
-  return { ...grant, wildcard: 'A consumer may read every index of a table that it uses.' };
 }

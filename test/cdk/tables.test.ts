@@ -5,7 +5,6 @@ import { SplashdownStack } from '../../lib/cdk/index.ts';
 import { builtStage, newApp, read } from './synth.ts';
 
 const byUser = { partitionKey: 'userId', sortKey: { name: 'placedAt', type: 'number' } };
-const crowded = Object.fromEntries(Array.from({ length: 20 }, (_, at) => [`${'x'.repeat(200)}${at}`, byUser]));
 const tables = {
   orders: {
     partitionKey: 'id',
@@ -17,12 +16,9 @@ const tables = {
     ttlAttribute: 'expiresAt',
   },
   stock: { partitionKey: 'sku', indexes: { byUser } },
-  carts: { partitionKey: 'id', indexes: crowded, ttlAttribute: 'until', ttlEnabled: false },
+  carts: { partitionKey: 'id', ttlAttribute: 'until', ttlEnabled: false },
 };
-const groups = [
-  { group: 'a', uses: { orders: 'write', stock: 'read' } },
-  { group: 'b', uses: { carts: 'read' } },
-];
+const groups = [{ group: 'a', uses: { orders: 'write', stock: 'read' } }];
 const settings = { existingTables: { stock: 'legacy' }, warmThroughput: { tables: { orders: { writes: 9_000 } } } };
 const stack = new SplashdownStack(newApp(), builtStage(groups, settings, tables));
 const producer = new Role(stack, 'Producer', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
@@ -52,16 +48,11 @@ test('TTL is switched off by name', () => {
   expect(table('carts').TimeToLiveSpecification).toEqual({ AttributeName: 'until', Enabled: false });
 });
 
-test('a consumer may read the declared indexes of its tables, and no others', () => {
-  const own = ['byCoupon', 'byShop', 'byUser'].map((name) => `shop-live-table-orders/index/${name}`).join(' ');
+test('to declare an index does not cost a consumer those that its tables have besides', () => {
   expect(stage.policy('group-a').filter((line) => line.includes('/index/'))).toEqual([
-    `dynamodb:Query dynamodb:Scan on ${own}`,
-    'dynamodb:Query dynamodb:Scan on table/legacy/index/byUser',
+    'dynamodb:Query dynamodb:Scan on shop-live-table-orders/index/*',
+    'dynamodb:Query dynamodb:Scan on table/legacy/index/*',
   ]);
-});
-
-test('names that would crowd a policy give way to a wildcard', () => {
-  expect(stage.policy('group-b')).toContain('dynamodb:Query dynamodb:Scan on shop-live-table-carts/index/*');
 });
 
 test("a team's grant on an existing table covers its indexes", () => {

@@ -45,11 +45,7 @@ test.each([
     /^problem: .* holding total, but/,
   ],
   [{ indexes: { byUser } }, { indexes: { byUser: { ...byUser, projection: 'keys' } } }, /^ok: .* index byUser$/],
-  [
-    { indexes: { byUser, byShop } },
-    { indexes: { byUser } },
-    /^ok: .* byShop \(not declared, so no consumer may read it\)$/,
-  ],
+  [{ indexes: { byUser, byShop } }, { indexes: { byUser } }, /^ok: .* byShop \(not declared, so local runs lack it\)$/],
   [{ indexes: { byShop }, ttlAttribute: 'ttl' }, {}, /^ok: key \(id: string\), TTL on ttl$/],
   [
     {},

@@ -72,11 +72,11 @@ function compare(table: BusinessTableTopology, live: LiveTable, deploy: string):
     }),
   ];
   if (findings.length > 0) return findings;
-  const unreadable = table.indexes ? indexChanges(live, table).removed : [];
+  const undeclared = table.indexes ? indexChanges(live, table).removed : [];
   const facts = [
     `key ${describeKeys(live)}`,
     ...(table.indexes ?? []).map(({ name }) => `index ${name}`),
-    ...unreadable.map(({ name }) => `index ${name} (not declared, so no consumer may read it)`),
+    ...undeclared.map(({ name }) => `index ${name} (not declared, so local runs lack it)`),
     ...(live.ttlAttribute ? [`TTL on ${live.ttlAttribute}`] : []),
   ];
   return [['ok', facts.join(', ')]];
