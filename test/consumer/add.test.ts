@@ -545,3 +545,22 @@ test('in an ordered group, the lines share a write and each keeps its order', as
   await shop.runUntilIdle();
   expect([(await shop.tea()).quantity, await shop.refused(), trips.hits()]).toEqual([0, {}, 2]);
 });
+
+test.each([
+  [300, 50, undefined],
+  [301, 0, expect.stringContaining('tx.add: 301 attributes of one item, 0 with a floor, do not fit')],
+  [51, 51, expect.stringContaining('with at most 50 floors')],
+])('an add to %i attributes with %i floors fits in 4 KB, or is refused on its own line', async (all, floors, cause) => {
+  const each = (count, amount) => Object.fromEntries(ones(count).map((_, at) => [`n${at}`, amount]));
+  // The floors get the longest placeholders.
+  const by = Object.fromEntries(Object.entries(each(all, -1)).toReversed());
+  const shop = await start(each(all, 1), (_, context) => adder(context)(by, each(floors, 0)));
+  const lengths = [];
+  shop.faults.waitBefore({ ...TRANSACTIONS, when: (input) => stockAt(input) >= 0 }, ({ input }) => {
+    const { UpdateExpression, ConditionExpression = '' } = input.TransactItems[stockAt(input)].Update;
+    lengths.push(UpdateExpression.length, ConditionExpression.length);
+  });
+  await shop.order([1]);
+  expect([await shop.tea(), (await shop.refused()).o0]).toEqual([{ ...Key, ...each(all, cause ? 1 : 0) }, cause]);
+  expect(lengths.filter((length) => length <= 4_096)).toHaveLength(cause ? 0 : 2);
+});

@@ -27,6 +27,9 @@ export interface Adds {
   sum: Sum;
 }
 
+/** These keep each expression within DynamoDB's 4 KB and 300 operators, which the embedded back end does not test. */
+const MOST = { attributes: 300, floors: 50 };
+
 const FIELDS = { input: ['TableName', 'Key', 'by', 'atLeast'], options: ['ifConditionFails', 'because'] };
 
 /** The message's adds to the item that has this key, with one more. What is wrong with it is an `InputError`. */
@@ -37,10 +40,18 @@ export function withAdd(earlier: Adds | undefined, key: Attributes, input: AddIn
   refuseUnknown('Key', input.Key, Object.keys(key));
   const own = sumOf(input, key);
   const sum = earlier ? followedBy(earlier.sum, own) : own;
-  const past = pastLimitIn(sum);
-  if (past !== undefined)
-    throw new InputError(`The amounts and floors of ${past} come to more than DynamoDB's 38 digits. Round them.`);
+  const problem = whyNotOneWrite(sum);
+  if (problem) throw new InputError(problem);
   return { each: [...(earlier?.each ?? []), { ...options, sum: own }], sum };
+}
+
+/** What keeps DynamoDB from taking a sum as one write, if anything. */
+export function whyNotOneWrite(sum: Sum): string | undefined {
+  const floors = [...sum.values()].filter(({ needs }) => needs !== undefined).length;
+  if (sum.size > MOST.attributes || floors > MOST.floors)
+    return `${sum.size} attributes of one item, ${floors} with a floor, do not fit DynamoDB's expressions. Add to at most ${MOST.attributes}, with at most ${MOST.floors} floors, or spread them over several items.`;
+  const past = pastLimitIn(sum);
+  return past && `The amounts and floors of ${past} come to more than DynamoDB's 38 digits. Round them.`;
 }
 
 function refuseUnknown(place: string, given: object, known: string[]): void {

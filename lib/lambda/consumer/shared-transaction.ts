@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { fits, followedBy, NO_SUM, pastLimitIn, type Sum } from '../../core/sum.ts';
+import { fits, followedBy, NO_SUM, type Sum } from '../../core/sum.ts';
 import { foundItself, type UnmetConditions, type Write } from '../../store/writer.ts';
-import { sumWrite } from './add.ts';
+import { sumWrite, whyNotOneWrite } from './add.ts';
 import { type Collected, TRANSACTION_LIMITS } from './tx.ts';
 
 /** One message's part of a transaction. */
@@ -17,9 +17,6 @@ export interface SharedTransaction {
   /** By item, for those that several messages add to. */
   merged: Map<string, Write>;
 }
-
-/** With a floor on each, their condition stays within the 4 KB of an expression. */
-const MOST_MERGED_ATTRIBUTES = 50;
 
 /** The first share, and those of the others that can go in one transaction with it. */
 export function pack<One extends Share>(shares: One[]): One[] {
@@ -38,7 +35,7 @@ export function pack<One extends Share>(shares: One[]): One[] {
     const totals = new Map(
       collected.flatMap(({ item, adds }) => (adds ? [[item, followedBy(sums.get(item) ?? NO_SUM, adds.sum)]] : [])),
     );
-    if (shared.some(({ item }) => !isWritable(totals.get(item) ?? NO_SUM))) return false;
+    if (shared.some(({ item }) => whyNotOneWrite(totals.get(item) ?? NO_SUM))) return false;
 
     for (const entry of collected) touched.set(entry.item, entry);
     for (const [item, sum] of totals) sums.set(item, sum);
@@ -47,8 +44,6 @@ export function pack<One extends Share>(shares: One[]): One[] {
     return true;
   });
 }
-
-const isWritable = (sum: Sum): boolean => sum.size <= MOST_MERGED_ATTRIBUTES && pastLimitIn(sum) === undefined;
 
 /** For shares that `pack` chose, or some of them. A lone share's writes keep their order. */
 export function transactionOf(shares: Share[]): SharedTransaction {
