@@ -83,8 +83,8 @@ test.each([
     scenario: 'batches',
     breaks: 'only a call that returns commits',
     file: 'lib/lambda/consumer/call-batch.ts',
-    find: 'if (thrown) return',
-    replace: 'if (thrown && members.length === 1) return',
+    find: 'if (thrown) {',
+    replace: 'if (thrown && members.length === 1) {',
   },
   {
     name: 'one turn for the copies of a key',
@@ -99,8 +99,8 @@ test.each([
     scenario: 'batchPass',
     breaks: 'a call has no two of a key',
     file: 'lib/lambda/consumer/batch-calls.ts',
-    find: 'orderKey === undefined ||',
-    replace: 'true ||',
+    find: 'if (orderKey === undefined) return 0',
+    replace: 'return 0',
   },
   {
     name: 'the halving of a call',
