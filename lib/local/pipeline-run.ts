@@ -1,6 +1,5 @@
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../core/duration.ts';
 import { gateState } from '../core/gate.ts';
-import { LOOK_AHEAD_MS } from '../lambda/relay/timer.ts';
 import { SHARDS } from '../store/due.ts';
 import { isTimed, shelfPartition } from '../store/outbox/outbox-row.ts';
 import type { GroupTopology } from '../topology/group-topology.ts';
@@ -86,8 +85,8 @@ export async function runUntilIdle(
     const dueAt = Math.min(timedAt, arrivalAt);
     if (!queued && choreAt === NEVER && dueAt === NEVER) return true;
     if (dueAt !== NEVER && waitedFor.add(dueAt).size <= freeWaits) end = Math.max(end, dueAt + limitMs);
-    // A scheduled run sets the timer for a timed message.
-    const sweepAt = Math.min(choreAt, timedAt - LOOK_AHEAD_MS);
+    // The last scheduled run before a timed message is enough: it sends it, or sets the timer.
+    const sweepAt = Math.min(choreAt, timedAt - MINUTE_MS + 1);
     const deliveryAt = lambda.nextDeliveryAt() ?? NEVER;
     const watchful = recovering || !scheduleWorks || (queued && deliveryAt === NEVER);
     const scheduleAt = minuteAfter(watchful ? clock.now() : Math.max(clock.now(), sweepAt - 1));

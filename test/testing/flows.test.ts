@@ -65,6 +65,14 @@ test.each([
   expect(run.messages.map(({ tag }) => tag)).toEqual(['PAID', 'CREATED', 'UNPAID']);
 });
 
+test('timed messages arrive on their second, however close they are to each other and to a minute', async () => {
+  const seconds = [1, 180, 181, 599, 600, 601, 659, 779, 780, 781, 961];
+  const data = seconds.map((wait) => ({ id: `${wait}`, wait: wait * 1_000 }));
+  const run = await invoke([orders, cancel], { tag: 'CREATED', data });
+
+  expect(run.messages.filter(({ from }) => from).map(({ attempts }) => attempts[0].at)).toEqual(seconds);
+});
+
 test('a run that is fed the output of another keeps deliverAt, even if a minute has begun between them', async () => {
   const first = await invoke(orders, { messages: [created] });
   vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 2 * MINUTE, shouldAdvanceTime: true });
