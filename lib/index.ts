@@ -5,6 +5,7 @@ export { DELAY_LEVELS } from './core/retry-levels.ts';
 export { type StateMachine, stateMachine } from './core/state-machine.ts';
 export type { StepResult } from './core/step-result.ts';
 export type { AddInput, Amount } from './lambda/consumer/add.ts';
+export type { ConditionOptions } from './lambda/consumer/condition-options.ts';
 export type {
   CompensationContext,
   Context,
@@ -22,5 +23,5 @@ export {
   type InvocationMiddleware,
   type MessageMiddleware,
 } from './lambda/consumer/definition.ts';
-export type { ConditionOptions, Tx } from './lambda/consumer/tx.ts';
+export type { Tx } from './lambda/consumer/tx.ts';
 export { defineConfig } from './topology/define-config.ts';
