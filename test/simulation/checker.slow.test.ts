@@ -23,7 +23,7 @@ test.each([
   },
   {
     name: 'a commit that stops at a gap',
-    scenario: 'status',
+    scenario: 'crashes',
     protocol: 'classic',
     breaks: 'nothing lost',
     file: 'lib/lambda/bridge/classic/pull-queue.ts',
@@ -175,12 +175,12 @@ test.each([
     replace: 'false',
   },
   {
-    name: 'the unknown steps of a compensation',
-    scenario: 'checkout',
+    name: 'the steps that a compensation is told of',
+    scenario: 'hastyReplay',
     breaks: 'every payment is accounted for',
     file: 'lib/lambda/consumer/steps.ts',
     find: 'standingSteps(claim.marker?.steps)',
-    replace: 'standingSteps(claim.marker?.steps).filter((step) => step.doneAt)',
+    replace: 'standingSteps([])',
   },
   {
     name: "the topic in a marker's key",
