@@ -56,7 +56,8 @@ export interface GroupOverview extends GroupStatus {
 export type Body = { text: string } | { base64: string };
 
 /** `ofOtherBody`: its latest call was not made for the body that a replay of the ticket would use. */
-export type TicketStep = Omit<StoredStep, 'bodyDigest'> & { ofOtherBody: boolean };
+/** `status` and `remark` put it in words. */
+export type TicketStep = Omit<StoredStep, 'bodyDigest'> & { ofOtherBody: boolean; status: string; remark: string };
 
 export interface TicketDetail extends Omit<Held, 'envelope' | 'edited'> {
   summary: TicketSummary;

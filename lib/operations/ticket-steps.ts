@@ -1,6 +1,7 @@
 import { envelopeToRun, type Held } from '../core/held.ts';
 import type { ItemKey } from '../core/item.ts';
 import { type Marker, markerKey } from '../core/marker.ts';
+import { stepRemark, stepStatus } from '../core/step-text.ts';
 import { namesOf, OF_GIVEN_UP, OTHER_PAYLOAD, standingSteps } from '../core/steps.ts';
 import { readPayload, routeFor } from '../lambda/consumer/read-payload.ts';
 import type { TicketDetail } from './results.ts';
@@ -27,7 +28,10 @@ async function keyFromBody({ consumers, stores }: Stage, { group, envelope }: He
 export function stepsOfTicket(held: Held, marker: Marker | undefined): Pick<TicketDetail, 'steps' | 'stepsWarning'> {
   if (!marker?.steps) return {};
   const own = envelopeToRun(held).bodyDigest;
-  const steps = marker.steps.map(({ bodyDigest, ...step }) => ({ ...step, ofOtherBody: bodyDigest !== own }));
+  const steps = marker.steps.map(({ bodyDigest, ...step }) => {
+    const shown = { ...step, ofOtherBody: bodyDigest !== own };
+    return { ...shown, status: stepStatus(shown), remark: stepRemark(shown) };
+  });
   return { steps, stepsWarning: warningOf(held, marker) };
 }
 

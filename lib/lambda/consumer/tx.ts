@@ -25,8 +25,6 @@ type Input<Action extends keyof Write> = NonNullable<
   NonNullable<TransactWriteCommandInput['TransactItems']>[number][Action]
 >;
 
-export type { ConditionOptions };
-
 /** Takes the document client's own inputs. Nothing is written until the handler returns, and then all or nothing. */
 export interface Tx<Topic extends string = string> {
   put(input: Input<'Put'>, options?: ConditionOptions): void;

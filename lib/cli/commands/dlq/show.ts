@@ -1,5 +1,4 @@
 import { type Command, Option } from 'commander';
-import { stepRemark, stepStatus } from '../../../core/step-text.ts';
 import type { Body, TicketDetail, TicketStep } from '../../../operations/results.ts';
 import { stageOptions } from '../../connect.ts';
 import { examples } from '../../run-program.ts';
@@ -122,7 +121,7 @@ function factsOf({
 
 function stepText(step: TicketStep): string {
   const { name, idempotencyKey, begunAt, doneAt, result, problem } = step;
-  const state = [stepStatus(step), stepRemark(step)].filter(Boolean).join(', ');
+  const state = [step.status, step.remark].filter(Boolean).join(', ');
   const heading = safe(`${name}: ${state}. ${timeText(doneAt ?? begunAt)}, step key ${idempotencyKey}`);
   const outcome = problem ? `Its ${problem}` : result;
   return outcome === undefined ? heading : `${heading}\n  ${shownBody({ text: safe(outcome) })}`;

@@ -1,5 +1,4 @@
 import type { VNode } from 'preact';
-import { stepRemark, stepStatus } from '../../../core/step-text.ts';
 import type { TicketStep } from '../../../operations/results.ts';
 import { Card } from '../components/card.tsx';
 import { Facts } from '../components/facts.tsx';
@@ -25,7 +24,7 @@ function Step({ step }: { step: TicketStep }): VNode {
   return (
     <>
       <h3>
-        {name} <span class={`badge ${tone}`}>{stepStatus(step)}</span> <span class="muted">{stepRemark(step)}</span>
+        {name} <span class={`badge ${tone}`}>{step.status}</span> <span class="muted">{step.remark}</span>
       </h3>
       <Facts
         facts={{
