@@ -18,6 +18,7 @@ const MAX_VALUES = 100_000;
 const STRING = /"[^"\\]*(?:\\.[^"\\]*)*"?/.source;
 const STRUCTURE = new RegExp(`${STRING}|[[\\]{},]`, 'g');
 const SPACE = new RegExp(`(${STRING})|\\s+`, 'g');
+const BODY_FIELD = '"body":';
 /** What Lambda's text format puts before a logged value: the time, the request's ID and the level. */
 const LOG_PREFIX = /^\d{4}-[\d-]+T[\d:.]+Z[ \t]+[\w-]+[ \t]+[A-Z]+[ \t][^{\r\n]*(?=\{|$)/gm;
 
@@ -30,16 +31,24 @@ export async function readJsonValues({ data, file }: { data?: string; file?: str
   return splitJsonValues(inputName(file ?? '-'), await readWhole(file ?? '-'));
 }
 
-/** The file of `--messages`. Bodies are strings in it, so parsing it rounds no payload. */
+/** The file of `--messages`. */
 export async function readMessages(file: string): Promise<GivenMessage[]> {
   const name = inputName(file);
   const values = splitJsonValues(name, (await readWhole(file)).replace(LOG_PREFIX, ''));
   const messages = values.flatMap(({ place, json }) =>
-    messagesIn(place, JSON.parse(withQuotedKeys(json)), (text) => note(safe(text))),
+    messagesIn(place, withBodyAsWritten(json), (text) => note(safe(text))),
   );
   refuseTooMany(name, messages.length);
   if (messages.length > 0) return messages;
   throw new InputError(`${name} holds no message that can be run. Capture an event that has one.`);
+}
+
+/** A body that is given as an object or a list becomes its text, since parsing it would round its numbers. */
+function withBodyAsWritten(json: string): unknown {
+  const value = JSON.parse(withQuotedKeys(json));
+  if (typeof value?.body !== 'object' || value.body === null) return value;
+  const field = [...partsOf(json)].findLast((part) => part.startsWith(BODY_FIELD));
+  return { ...value, body: field?.slice(BODY_FIELD.length) };
 }
 
 async function readWhole(file: string): Promise<string> {
@@ -64,19 +73,24 @@ export function splitJsonValues(name: string, text: string): JsonValue[] {
 
 function splitDocument(name: string, json: string): JsonValue[] {
   if (!json.startsWith('[')) return [{ place: name, json }];
-  // The text is cut, and not parsed and written again, so each item keeps its spelling and the order of its fields.
   const values: JsonValue[] = [];
+  for (const item of partsOf(json))
+    refuseTooMany(name, values.push({ place: `${name}, item ${values.length + 1}`, json: item }));
+  return values;
+}
+
+/** A list's items or an object's fields. The text is cut and not parsed, so each keeps its spelling and its order. */
+function* partsOf(json: string): Generator<string> {
   let depth = 0;
   let start = 1;
   for (const { 0: token, index } of json.matchAll(STRUCTURE)) {
     if (token === '[' || token === '{') depth++;
     if (token === ']' || token === '}') depth--;
     if (depth > 1 || (depth === 1 && token !== ',')) continue;
-    const item = json.slice(start, index).replace(SPACE, '$1');
-    if (item) refuseTooMany(name, values.push({ place: `${name}, item ${values.length + 1}`, json: item }));
+    const part = json.slice(start, index).replace(SPACE, '$1');
+    if (part) yield part;
     start = index + 1;
   }
-  return values;
 }
 
 function splitLines(name: string, text: string, documentMistake: string): JsonValue[] {

@@ -20,11 +20,24 @@ export async function runProgram(program: Command, define: (program: Command) =>
     .showHelpAfterError('Add --help for the options and examples.')
     .configureOutput({ outputError: (text, write) => write(safeLines(text)) });
   define(program);
+  refuseRepeatedOptions(program);
   await program.parseAsync().catch((error: unknown) => {
     process.exitCode = explain(error);
   });
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
   return process.exit();
+}
+
+/** Commander keeps the last value, so `--topic A --topic B` would silently leave out A. */
+function refuseRepeatedOptions(command: Command): void {
+  for (const option of command.options.filter(({ required, variadic }) => required && !variadic)) {
+    const values = new Set<string>();
+    command.on(`option:${option.name()}`, (value: string) => {
+      if (values.add(value).size > 1)
+        command.error(`error: ${option.long} takes one value, but was given ${[...values].join(' and ')}.`);
+    });
+  }
+  for (const subcommand of command.commands) refuseRepeatedOptions(subcommand);
 }
 
 /** One Ctrl-C can arrive twice: from the terminal, and passed on by `npm run`. */

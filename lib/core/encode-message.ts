@@ -94,7 +94,9 @@ function checkDelivery({ messageGroup, deliverAt }: EncodedMessage, now: number)
   }
   // Epoch seconds would pass for a time in 1970, and the message would be delivered at once.
   if (!Number.isSafeInteger(deliverAt) || deliverAt < now / 100) {
-    throw new InputError(`deliverAt is ${shown(deliverAt)}, but it must be a whole number of epoch milliseconds.`);
+    throw new InputError(
+      `deliverAt is ${shown(deliverAt)}, but it must be a whole number of epoch milliseconds, and not seconds or a delay. For 15 minutes from now, write now() + 15 * 60_000.`,
+    );
   }
   if (deliverAt > now + LIMITS.delayDays * DAY_MS) {
     throw new InputError('deliverAt is more than a year away, which is the longest that the outbox holds a message.');

@@ -27,7 +27,7 @@ const messageSchema = z.object({
   topic: z.string().nullish(),
   tag: z.string().nullish(),
   body: z
-    .union([z.string(), z.instanceof(Uint8Array)], 'a body is the text as a producer sent it, so JSON goes in a string')
+    .union([z.string(), z.instanceof(Uint8Array)], 'a body is an object, a list, or the text as a producer sent it')
     .nullish(),
   bodyBase64: z.base64().nullish(),
   keys: z.array(z.string()).nullish(),

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readJsonValues, splitJsonValues } from '../../lib/cli/json-input.ts';
+import { readJsonValues, readMessages, splitJsonValues } from '../../lib/cli/json-input.ts';
 import { temporaryFolder } from '../support/cli.ts';
 
 const ORDER = '{"id":9007199254740993,"price":1.10}';
@@ -36,6 +36,14 @@ test.each([
 test('a body of 4 MiB that is all escapes is read', () => {
   const body = JSON.stringify({ text: '"'.repeat(2 ** 21 - 8) });
   expect(split(`[${body}]`)[0] === body).toBe(true);
+});
+
+test("a message's body may be an object or a list, and keeps its digits", async () => {
+  const lines = [`{ "properties": {"body": "x"}, "body" : ${ORDER}, "at": "29m" }`, '{"body": [{501: 0.10}, "a, b"]}'];
+  const folder = await temporaryFolder({ flow: [...lines, JSON.stringify({ body: ORDER })].join('\n') });
+  const messages = await readMessages(join(folder, 'flow'));
+
+  expect(messages.map(({ body }) => Buffer.from(body).toString())).toEqual([ORDER, '[{501:0.10},"a, b"]', ORDER]);
 });
 
 test('a file past the limit is refused', async () => {

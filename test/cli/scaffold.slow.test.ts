@@ -28,6 +28,16 @@ test.each([
   expect(await readdir(cwd)).toEqual(['functions', 'splashdown.config.ts']);
 });
 
+test('a second value for an option is refused, where it would replace the first', async () => {
+  const cwd = await temporaryFolder({ 'splashdown.config.ts': SETTINGS });
+
+  expect(await runCli(['add', 'fees', '--topic', 'A', '--topic', 'B'], { cwd })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('--topic takes one value, but was given A and B'),
+  });
+  expect(await readdir(cwd)).toEqual(['splashdown.config.ts']);
+});
+
 test('init leaves a folder that has files alone', async () => {
   const cwd = await temporaryFolder({ 'package.json': '{}' });
 

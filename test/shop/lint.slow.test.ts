@@ -17,11 +17,15 @@ const FORGOTTEN = [
   'order.skus.map(save);',
   'await order.skus.map(async (sku) => { await save(sku); });',
   'save(order.id);',
+  'step("hotel", () => save(order.id));',
+  'context.step("flight", () => save(order.id));',
+  'guard.onceEach([context], (sql, fresh) => sql.query("SELECT $1", [fresh.length]));',
   'guard.once(context, (sql) => sql.query("SELECT 1"));',
   'await guard.once(context, (sql) => { sql.query("SELECT $1", [order.id]); });',
 ];
 const AWAITED = [
   'order.skus.forEach(read);',
+  'await step("car", () => save(order.id));',
   'await Promise.all(order.skus.map(hold));',
   'for (const sku of order.skus) await db.send(new GetCommand(read(sku)));',
   'await Promise.all(order.skus.map(async (sku) => { await save(sku); }));',
@@ -43,7 +47,7 @@ const hold = async (sku: string) => { await fetch(sku); };
 export default consumer({ group: 'g', topic: 'T' }).on('PAID', z.object({ id: z.string(), skus: z.array(z.string()) }), {
   key: (order) => order.id,
   async handle(order, context) {
-    const { db, log } = context;
+    const { db, log, step } = context;
 ${lines.join('\n')}
   },
 });

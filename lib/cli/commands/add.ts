@@ -8,7 +8,7 @@ export function addAddCommand(program: Command): void {
     .summary('write a consumer and its test')
     .description('Writes a consumer file and its test. The next deploy gives the group its queues and its function.')
     .argument('<group>', 'the RocketMQ consumer group')
-    .requiredOption('--topic <topic>', 'the topic that it consumes')
+    .requiredOption('--topic <topic>', 'the topic that it consumes. List any others in the file')
     .option('--tag <tag>', 'the tag of its first route', '*')
     .option('--ordered', "handle each order key's messages in order")
     .addHelpText(
