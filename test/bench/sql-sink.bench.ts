@@ -15,7 +15,7 @@ import { type Contender, drive, recordFor } from './consumer/run-bundle.ts';
 
 const BATCH = 100;
 const DELAY_MS = 5;
-const MESSAGES = Number(process.env.BENCH_MESSAGES ?? 1_000);
+const MESSAGES = Number(process.env.BENCH_MESSAGES ?? 2_000);
 const WARM_UP = MESSAGES / 2;
 /** That of the example in docs/sql.md, and the default of both drivers. */
 const POOL_SIZES = [4, 10];
