@@ -11,6 +11,8 @@ export interface Delivery extends Receive {
   sentAt: number;
   /** An earlier receive may have ended without an answer. */
   mayHaveCrashed: boolean;
+  /** Its message has come through the DLQ, and so had another ID in SQS before. */
+  redriven?: boolean;
 }
 
 /** One reason to run a message's handler: a delivery, a replay, a wake-up or a compensation. */

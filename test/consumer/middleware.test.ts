@@ -116,6 +116,24 @@ describe("when invocation middleware's after does not finish", () => {
       /may not have run/,
     ));
 
+  test.each([false, true])('so it is when SQS then redrives the message (ordered: %s)', async (ordered) => {
+    let died = false;
+    function after() {
+      if (died) return undefined;
+      died = true;
+      return shop.platformFor('test-dev-group-points').exit();
+    }
+    const shop = await startHarness([points({ ordered, retry: { max: 0 }, middleware: { invocation: [{ after }] } })]);
+    let throttles = shop.topology.groups[0].queue.maxReceiveCount - 1;
+    shop.embedded.lambda.wrapDeliveries(({ functionName }, proceed) =>
+      died && functionName.includes('-group-') && throttles-- > 0 ? fail('throttled') : proceed(),
+    );
+    await shop.send('PAID', { orderId: 'A1' }, { messageGroup: 'A' });
+    await shop.runUntilIdle();
+    expect(await totalPoints(shop)).toBe(10);
+    expect(await shop.tickets()).toMatchObject([{ key: 'A1', failure: { reason: 'incomplete' } }]);
+  });
+
   test('so it is when the tickets cannot be stored at first', () =>
     expectTickets(
       () => [{ after: firstTime(() => fail('bulk write')) }],

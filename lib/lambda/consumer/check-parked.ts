@@ -35,7 +35,7 @@ export async function checkParked(invocation: Invocation, held: Held, delivery: 
   const now = stores.clock.now();
   const found = await stores.table.get<Marker>(keyed.markerKey);
   if (found?.state === 'done' && !isExpired(found, held.envelope.bridgedAt)) {
-    if (found.message.id === held.id) await followOwnCommit(invocation, held, found);
+    if (found.message.id === held.id) await followOwnCommit(invocation, held, found, delivery);
     await settleTicket(invocation, found, held.id);
     return noteChecked(keyed.key);
   }
@@ -48,9 +48,14 @@ export async function checkParked(invocation: Invocation, held: Held, delivery: 
 }
 
 /** It committed and then came back, so the function may have died before it did the rest. */
-async function followOwnCommit(invocation: Invocation, { envelope, parkedFrom }: Held, marker: Marker): Promise<void> {
+async function followOwnCommit(
+  invocation: Invocation,
+  { envelope, parkedFrom, redriven }: Held,
+  marker: Marker,
+  nudge: Delivery,
+): Promise<void> {
   await ticketUnusedSteps(invocation, envelope, marker);
-  if (parkedFrom) await ticketIfCutShort(invocation, envelope, marker, parkedFrom);
+  await ticketIfCutShort(invocation, envelope, marker, parkedFrom ?? { ...nudge, redriven });
   for (const id of ticketsOf(marker)) await settleTicket(invocation, marker, id);
   for (const entity of marker.moved ?? []) await wake(invocation, entity);
 }

@@ -9,6 +9,7 @@ import type { Invocation } from './invocation.ts';
 
 // Invocation middleware's `after` runs between the commits and the answer to Lambda. So each commit names its
 // delivery in the marker. If that very SQS message comes back, there was no answer, and the hook may not have run.
+// One that SQS has redriven may be that message under a new ID.
 
 const UNFINISHED = {
   name: 'Unfinished',
@@ -19,15 +20,15 @@ export async function ticketIfCutShort(
   invocation: Invocation,
   envelope: Envelope,
   marker: Marker,
-  delivery: Receive,
+  delivery: Receive & Pick<Delivery, 'redriven'>,
 ): Promise<void> {
   const committed = marker.delivery;
-  if (
-    committed?.sqsMessageId === delivery.sqsMessageId &&
-    committed.receiveCount < delivery.receiveCount &&
-    marker.message.id === envelope.id
-  )
-    await openIncomplete(invocation, envelope, marker, { error: UNFINISHED });
+  if (!committed || marker.message.id !== envelope.id) return;
+  const cameBack =
+    committed.sqsMessageId === delivery.sqsMessageId
+      ? committed.receiveCount < delivery.receiveCount
+      : delivery.redriven;
+  if (cameBack) await openIncomplete(invocation, envelope, marker, { error: UNFINISHED });
 }
 
 export async function checkNudgedRuns(invocation: Invocation, delivery: Delivery): Promise<void> {

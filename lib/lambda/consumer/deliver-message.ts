@@ -25,7 +25,7 @@ export async function deliverMessage(
   const { receiveCount, mayHaveCrashed } = delivery;
   const fresh = receiveCount === 1 && !givenBack;
   const job: Job = { envelope, purpose: 'handle', delays: group.retryDelays, receiveCount, mayHaveCrashed, fresh };
-  if (invocation.hasAfterHook) job.delivery = delivery;
+  if (invocation.hasAfterHook) job.delivery = { ...delivery, redriven: givenBack };
   if (admission.batchFate() === 'park' || isAboutToExpire(envelope, stores.clock.now()))
     return reported(await park(invocation, job, 'waiting'));
 

@@ -15,7 +15,7 @@ export async function runHeld(invocation: Invocation, held: Held, delivery: Deli
     purpose: 'handle',
     // A replay is one attempt, so that the operator learns the result at once.
     delays: replay ? [] : group.retryDelays,
-    delivery: invocation.hasAfterHook ? delivery : undefined,
+    delivery: invocation.hasAfterHook ? { ...delivery, redriven: held.redriven } : undefined,
     replay,
     committed: outlivesCommit(held.failure) ? held.failure : undefined,
     waited: early && {
