@@ -47,7 +47,10 @@ function* unaccounted(evidence: Evidence, message: Sent) {
     if (!statuses.includes('parked')) yield missing;
   } else if (isDoomed(message)) {
     if (!statuses.includes('open')) yield missing;
-    const isOwed = evidence.policies[group].compensates && !['undecodable', 'unreachable'].includes(fate);
+    // A function that dies while it reads a body leaves a ticket without a key, which nothing can compensate.
+    const diedUnread = heldOf(evidence, message).some(({ failure }) => failure?.error.name === 'Crash' && !failure.key);
+    const isOwed =
+      evidence.policies[group].compensates && !diedUnread && !['undecodable', 'unreachable'].includes(fate);
     if (isOwed && !entriesOf(evidence, group, key).includes('compensated')) yield `${group} never compensated ${key}`;
   } else if (fate === 'needless') {
     const isDone = ({ pk, state, key: of }) => pk.startsWith(`${group}#key#`) && of === key && state === 'done';
