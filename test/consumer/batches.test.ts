@@ -347,6 +347,21 @@ describe('a call that does not end', () => {
     expect([jobs.openings(), await jobs.spent()]).toEqual([1, {}]);
   });
 
+  test('because its time went on waiting for a straggler costs no attempt', async () => {
+    const before = async ({ event }) => {
+      if (event.key !== 'm1' || jobs.events.length > 0) return;
+      await sleep(20);
+      jobs.clock.advanceTo(jobs.clock.now() + 6_100);
+      await sleep(20);
+    };
+    const jobs = await startBatches({ ...ONCE, middleware: { message: [{ before }] } }, ([{ signal }]) =>
+      signal.throwIfAborted(),
+    );
+    await jobs.sendMany(2);
+    await jobs.runUntilIdle();
+    expect(await jobs.done()).toContain('m0');
+  });
+
   test('because it is too large for the timeout goes on in smaller calls', async () => {
     const jobs = await startBatches(ONCE, async (batch) => {
       await jobs.embedded.clock.sleep(batch.length * 1_000, batch[0].signal);

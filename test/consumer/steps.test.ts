@@ -366,6 +366,19 @@ test('the entries of a call that ran out of time before their steps spend no att
   expect([bank.names().sort(), await jobs.spent()]).toEqual([['m0', 'm1', 'm2'], {}]);
 });
 
+test('a run that times out because a step was slow to store spends no attempt', async () => {
+  const bank = gateway();
+  const group = points({ timeout: '8s', retry: { max: 0 }, breaker: false }, async (_, { step }) => {
+    await step('charge', bank.call('charge'));
+    await step('book', bank.call('book'));
+  });
+  const shop = await startHarness([group]);
+  shop.faults.waitAfter({ ...stepWrite('done'), times: 1 }, () => shop.clock.advanceTo(shop.clock.now() + 6_100));
+  await shop.send('PAID', { orderId: 'A1' });
+  await shop.runUntilIdle();
+  expect([bank.names(), await totalPoints(shop), await shop.held()]).toEqual([['charge', 'book'], 10, []]);
+});
+
 test('a step that had no time to make its call fails the run, even if the handler catches that', async () => {
   const bank = gateway();
   const shop = await paid(

@@ -12,6 +12,8 @@ export interface Deadline {
   leaseUntil: number;
   /** Whether half of the time is left. With less, a run would likely be wasted. */
   hasTime(): boolean;
+  /** How long Splashdown's own work may hold a run up before its timeout is no longer its own fault. */
+  slackMs: number;
   /** Says that the batch's messages start now. */
   begin(): void;
   /** Whether a run that starts now has had to wait since then, apart from the time that it took to decode its body. */
@@ -30,6 +32,7 @@ const CLOCK_SKEW_MS = 5 * SECOND_MS;
 export function startDeadline(clock: Clock, context: InvocationContext, timeoutMs: number): Deadline {
   const remaining = (): number => context.getRemainingTimeInMillis();
   const reserve = Math.min(timeoutMs / 4, 3 * SECOND_MS);
+  const slackMs = Math.min(SECOND_MS, timeoutMs / 4);
   const fired = new AbortController();
   const stopped = new AbortController();
   setMaxListeners(0, fired.signal);
@@ -49,13 +52,14 @@ export function startDeadline(clock: Clock, context: InvocationContext, timeoutM
   return {
     signal: fired.signal,
     overrun,
+    slackMs,
     leaseUntil: clock.now() + remaining() + CLOCK_SKEW_MS,
     hasTime: () => remaining() - reserve >= (timeoutMs - reserve) / 2,
     begin() {
       remainingAtBeginning = remaining();
     },
     // A claim takes a moment even for the first message.
-    isLate: (decodeMs) => remainingAtBeginning - remaining() - decodeMs > Math.min(SECOND_MS, timeoutMs / 4),
+    isLate: (decodeMs) => remainingAtBeginning - remaining() - decodeMs > slackMs,
     isOver: () => remaining() <= (2 * reserve) / 3,
     stop: () => stopped.abort(WAIT_OVER),
   };

@@ -29,7 +29,7 @@ export interface Run {
   first: boolean;
   /** No earlier run of the key has told the breaker anything. */
   untried: boolean;
-  /** It waited for other messages of its batch, and so has less than the function's timeout. */
+  /** It waited for other messages of its batch, or for a step's record, and so has less than the function's timeout. */
   late: boolean;
   at: number;
   milliseconds: number;

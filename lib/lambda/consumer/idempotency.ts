@@ -79,8 +79,8 @@ async function afterSteps(
   running: Running,
   endedAt: number,
 ): Promise<Started & Pick<ClosedSteps, 'failure' | 'asked'>> {
-  const { hold, failure, overrun, told, asked } = await running.steps.close();
-  const run = { ...running.run, milliseconds: endedAt - running.run.at, steps: told };
+  const { hold, failure, overrun, late, told, asked } = await running.steps.close();
+  const run = { ...running.run, milliseconds: endedAt - running.run.at, steps: told, late: late || running.run.late };
   if (!overrun) return { hold, run, failure, asked };
   invocation.overrun = true;
   const text = `A step ignored its signal, and was still running at the timeout of ${invocation.group.function.timeout} s.`;

@@ -15,7 +15,7 @@ export class SharedFailure extends OwnTrouble {
 
   constructor(size: number, cause: unknown) {
     const what =
-      size > 1 ? `A call of handleBatch with ${size} messages failed` : 'It ran alone after others had failed';
+      size > 1 ? `A call of handleBatch with ${size} messages failed` : 'It ran alone after a wait for others';
     super(`${what}, and the function's time ran out: ${reportError(cause).message}`, { cause });
     this.company = Math.ceil(size / 2);
   }
@@ -31,15 +31,17 @@ export function runRoute(call: Call, lambdaContext: LambdaContext): Promise<Effe
 
 async function runInBatch(call: Call, lambdaContext: LambdaContext, party: Party): Promise<Effects> {
   const { invocation, job } = call;
-  const { gathering, deadline, group } = invocation;
+  const { gathering, deadline, group, stores } = invocation;
   // What a discarded call does late must not be taken for a part of the commit that follows.
   const past: PastRun = { ...call.past, commitTokens: [] };
   let size = 0;
+  let waited = false;
   let again: Party | undefined;
 
   const handle: Call['handle'] = (payload, context) =>
     gathering.aside(
       new Promise<void>((succeed, reject) => {
+        const arrivedAt = stores.clock.now();
         const member: Member = {
           job,
           party,
@@ -50,6 +52,7 @@ async function runInBatch(call: Call, lambdaContext: LambdaContext, party: Party
           scope: currentScope() as RunScope,
           begin(callSize) {
             size = callSize;
+            waited = stores.clock.now() - arrivedAt > deadline.slackMs;
           },
           succeed,
           fail(error, next) {
@@ -66,7 +69,7 @@ async function runInBatch(call: Call, lambdaContext: LambdaContext, party: Party
     past.commitTokens = call.past.commitTokens;
     return effects;
   } catch (error) {
-    const timedOutInCompany = deadline.signal.aborted && (size > 1 || party.isPart);
+    const timedOutInCompany = deadline.signal.aborted && (size > 1 || party.isPart || waited);
     if (timedOutInCompany || (again && !deadline.hasTime())) throw new SharedFailure(Math.max(size, 1), error);
     if (!again) throw error;
     return runInBatch(await withFreshPayload(call), lambdaContext, again);

@@ -22,25 +22,34 @@ export interface StepRecord {
   save(): Promise<void>;
   /** Resolves when no write is under way. */
   idle(): Promise<void>;
+  /** Whether a write has taken so long that the handler did not have its full time. */
+  wasSlow(): boolean;
 }
 
 export function openStepRecord(work: Work, claim: Hold): StepRecord {
+  const {
+    stores: { clock },
+    deadline,
+  } = work.invocation;
   let { marker, unanswered } = claim as Hold & { marker: Marker };
   let { steps } = marker;
   let changes = 0;
   let stored = 0;
+  let slowestMs = 0;
   let turn = Promise.resolve();
   const hold = (): Hold => ({ ...claim, marker: { ...marker, steps }, unanswered });
 
   async function write(): Promise<void> {
     const included = changes;
-    const next = withSteps(marker, steps, work.invocation.stores.clock.now());
+    const startedAt = clock.now();
+    const next = withSteps(marker, steps, startedAt);
     const { status } = await swapMarker(work, hold(), next, (put) => work.invocation.stores.table.write([put])).catch(
       (error) => {
         unanswered = [...(unanswered ?? []), next.token];
         throw new StoreFailure(error, 'A step');
       },
     );
+    slowestMs = Math.max(slowestMs, clock.now() - startedAt);
     // The marker in the way is another run's, and must not become the condition of a later write.
     if (status !== 'written') throw new LeaseLost();
     marker = next;
@@ -60,5 +69,6 @@ export function openStepRecord(work: Work, claim: Hold): StepRecord {
       return written;
     },
     idle: () => turn,
+    wasSlow: () => slowestMs > deadline.slackMs,
   };
 }

@@ -38,6 +38,8 @@ export interface ClosedSteps {
   failure?: Error;
   /** A call has not returned. */
   overrun?: boolean;
+  /** Storing a step took a part of the handler's time. */
+  late?: boolean;
   told?: Run['steps'];
   /** The names that the last run asked for. */
   asked?: ReadonlySet<string>;
@@ -200,7 +202,13 @@ function startSteps(
     await opened?.idle();
     const steps = [...told].map(([name, outcome]) => ({ name, outcome }));
     const overrun = steps.some(({ name, outcome }) => outcome === 'unknown' && underWay.has(name));
-    return { hold: opened?.hold() ?? claim, failure, overrun, told: steps.length > 0 ? steps : undefined };
+    return {
+      hold: opened?.hold() ?? claim,
+      failure,
+      overrun,
+      late: opened?.wasSlow(),
+      told: steps.length > 0 ? steps : undefined,
+    };
   }
 
   return { take, close };
