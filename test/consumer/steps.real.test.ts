@@ -1,14 +1,10 @@
-import { NodeHttpHandler } from '@smithy/node-http-handler';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { markerKey } from '../../lib/core/marker.ts';
 import { readTables } from '../../lib/local/pipeline-contents.ts';
-import { provision } from '../../lib/local/provision.ts';
-import { createVirtualClock } from '../../lib/local/virtual-clock.ts';
-import { createStores } from '../../lib/store/stores.ts';
 import { deliver } from '../support/deliver.ts';
 import { fail, latch, points } from '../support/groups.ts';
-import { START, startHarness } from '../support/harness.ts';
-import { startDynoxide } from '../support/real-aws.ts';
+import { START } from '../support/harness.ts';
+import { onDynoxide } from '../support/on-dynoxide.ts';
 import { gateway } from '../support/steps.ts';
 
 test('on dynoxide, full-size results outlast a failure and a stalled worker, who then stores nothing', async () => {
@@ -26,19 +22,7 @@ test('on dynoxide, full-size results outlast a failure and a stalled worker, who
       bank.call('book', () => results.length === 2 && (reached.open() ?? frozen.opened)),
     );
   });
-  const dynoxide = await startDynoxide();
-  onTestFinished(dynoxide.stop);
-  const { topology, embedded, stage: local } = await startHarness([group]);
-  const { stateTable } = await provision(topology, { sqs: embedded.aws, dynamodb: dynoxide.aws });
-  const sqs = embedded.aws.requestHandler;
-  const http = new NodeHttpHandler();
-  // Only DynamoDB's calls leave the process.
-  const handle = (request, options) =>
-    (/^DynamoDB/.test(request.headers['x-amz-target']) ? http : sqs).handle(request, options);
-  const clock = createVirtualClock(START);
-  const aws = { ...dynoxide.aws, requestHandler: { handle } };
-  const platform = { ...local.platform, clock, aws, resources: { ...local.platform.resources, stateTable } };
-  const stage = { ...local, platform, stores: createStores(platform) };
+  const { topology, clock, platform, stage, local } = await onDynoxide(group);
   const run = () => deliver({ topology, clock, stage, platformFor: () => platform }, group, { orderId: 'A1' });
 
   expect(await run()).toMatchObject({ outcome: 'retry' });
