@@ -14,3 +14,6 @@ export interface RunLink {
   /** On an entry of a batch: whether the handler has called its `fail`. */
   hasFailed?(): boolean;
 }
+
+/** A context that a test made by hand has none. */
+export const linkOf = (context: object): RunLink | undefined => (context as { [RUN_LINK]?: RunLink })[RUN_LINK];

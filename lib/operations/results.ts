@@ -55,8 +55,10 @@ export interface GroupOverview extends GroupStatus {
 /** Text if the bytes are UTF-8. */
 export type Body = { text: string } | { base64: string };
 
-/** `ofOtherBody`: its latest call was not made for the body that a replay of the ticket would use. */
-/** `status` and `remark` put it in words. */
+/**
+ * `ofOtherBody`: its latest call was not made for the body that a replay of the ticket would use.
+ * `status` and `remark` put it in words.
+ */
 export type TicketStep = Omit<StoredStep, 'bodyDigest'> & { ofOtherBody: boolean; status: string; remark: string };
 
 export interface TicketDetail extends Omit<Held, 'envelope' | 'edited'> {

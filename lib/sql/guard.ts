@@ -1,7 +1,7 @@
 import { type Duration, toSeconds } from '../core/duration.ts';
 import { clip } from '../core/error-report.ts';
 import { handlersMistake, InputError } from '../core/errors.ts';
-import { RUN_LINK, type RunLink } from '../core/run-link.ts';
+import { linkOf } from '../core/run-link.ts';
 import type { Context } from '../lambda/consumer/context.ts';
 import type { Driver, GuardRow } from './driver.ts';
 import { type Guarded, guardedTransaction } from './guarded-transaction.ts';
@@ -37,8 +37,6 @@ const LEAST_RETENTION: Duration = '15d';
 /** For each pool, the keys that are done and have no note to say so yet. */
 const doneByPool = new WeakMap<object, Set<string>>();
 
-/** A context that a test made by hand has none. */
-const linkOf = (context: object): RunLink | undefined => (context as { [RUN_LINK]?: RunLink })[RUN_LINK];
 const hasFailed = (entry: Keyed): boolean => linkOf(entry)?.hasFailed?.() ?? false;
 /** A copy of a context, such as `{ ...entry, row }`, is still the same run. */
 const runOf = (entry: Keyed): object => linkOf(entry) ?? entry;

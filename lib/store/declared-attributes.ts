@@ -3,7 +3,7 @@ import type { BusinessTableTopology, KeyAttribute } from '../topology/table-topo
 import type { Attributes } from './marshalling.ts';
 
 /** DynamoDB's limits for a partition key and a sort key. */
-const KEY_BYTES = [2_048, 1_024] as const;
+export const KEY_BYTES = [2_048, 1_024] as const;
 /** As seconds, this is the year 5138. As milliseconds, it is 1973. */
 const LEAST_MILLISECONDS = 1e11;
 /** Ten years. As a time it is 1980, and DynamoDB ignores an expiry that lies more than five years back. */

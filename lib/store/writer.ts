@@ -1,4 +1,5 @@
 import {
+  type CancellationReason,
   ConditionalCheckFailedException,
   DeleteItemCommand,
   type DynamoDBClient,
@@ -116,17 +117,19 @@ function send(client: DynamoDBClient, writes: Write[]): Promise<unknown> {
 
 function unmetIn(error: unknown, writes: Write[]): UnmetConditions {
   if (error instanceof ConditionalCheckFailedException) return new Map(writes.map((write) => [write, error.Item]));
-  const reasons = (error instanceof TransactionCanceledException && error.CancellationReasons) || [];
+  const reasons = reasonsIn(error);
   return new Map(
     writes.flatMap((write, at) => (reasons[at]?.Code === 'ConditionalCheckFailed' ? [[write, reasons[at].Item]] : [])),
   );
 }
 
+/** One for each write of a cancelled transaction. */
+function reasonsIn(error: unknown): CancellationReason[] {
+  return (error instanceof TransactionCanceledException && error.CancellationReasons) || [];
+}
+
 function cancelledBy(error: unknown, code: string): boolean {
-  return (
-    error instanceof TransactionCanceledException &&
-    Boolean(error.CancellationReasons?.some(({ Code }) => Code === code))
-  );
+  return reasonsIn(error).some(({ Code }) => Code === code);
 }
 
 export function isConflict(error: unknown): boolean {
@@ -143,7 +146,7 @@ export function isBusy(error: unknown): boolean {
 
 /** The writes that a busy transaction was put off for. All of them, if DynamoDB does not say. */
 export function busyWrites(error: unknown, writes: Write[]): Set<Write> {
-  const reasons = (error instanceof TransactionCanceledException && error.CancellationReasons) || [];
+  const reasons = reasonsIn(error);
   const codes = ['TransactionConflict', ...THROTTLED_ITEM_CODES];
   const busy = writes.filter((_, at) => codes.includes(reasons[at]?.Code ?? ''));
   return new Set(busy.length > 0 ? busy : writes);

@@ -1,4 +1,4 @@
-import type { IndexTopology, KeyAttribute, KeySchema, TableShape } from './table-topology.ts';
+import { type IndexTopology, type KeySchema, keysOf, type TableShape } from './table-topology.ts';
 
 export interface IndexChanges {
   added: IndexTopology[];
@@ -58,10 +58,6 @@ function ttlObstacles({ ttlAttribute: old }: TableShape, after: TableShape): str
       ? `Its TTL attribute changes from ${old} to ${after.ttlAttribute}, and TTL must be off in between. ${switchOff} An hour later, give the new name, remove ttlEnabled, and deploy again.`
       : `Its TTL attribute ${old} is gone from the settings, but CloudFormation needs that name to switch TTL off, and items may go on expiring. ${switchOff} After that, both can go.`,
   ];
-}
-
-export function keysOf({ partitionKey, sortKey }: KeySchema): KeyAttribute[] {
-  return sortKey ? [partitionKey, sortKey] : [partitionKey];
 }
 
 function clash(a: KeySchema, b: KeySchema): boolean {

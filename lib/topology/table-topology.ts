@@ -99,9 +99,13 @@ function indexesOf(table: TableSettings): IndexTopology[] | undefined {
   return indexes.length > 0 ? indexes.toSorted((a, b) => (a.name < b.name ? -1 : 1)) : undefined;
 }
 
+export function keysOf({ partitionKey, sortKey }: KeySchema): KeyAttribute[] {
+  return sortKey ? [partitionKey, sortKey] : [partitionKey];
+}
+
 /** An index holds its own keys and its table's anyway. */
 export function besidesKeys(attributes: string[], schemas: KeySchema[]): string[] {
-  const keys = schemas.flatMap(({ partitionKey, sortKey }) => [partitionKey.name, sortKey?.name]);
+  const keys = schemas.flatMap(keysOf).map(({ name }) => name);
   return [...new Set(attributes)].filter((name) => !keys.includes(name)).toSorted();
 }
 

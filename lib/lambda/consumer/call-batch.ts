@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { causesOf } from '../../core/error-chain.ts';
 import { handlersMistake } from '../../core/errors.ts';
 import type { KeyedJob } from '../../core/job.ts';
-import { RUN_LINK, type RunLink } from '../../core/run-link.ts';
+import { linkOf, RUN_LINK } from '../../core/run-link.ts';
 import type { Stores } from '../../store/stores.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
 import type { Context } from './context.ts';
@@ -76,7 +76,7 @@ export async function callBatch(
   const signalFor = alsoAbortedBy(discarded.signal);
   const batch = members.map((member): BatchEntry => {
     const { context, payload } = member;
-    const link = { ...(context as { [RUN_LINK]?: RunLink })[RUN_LINK], hasFailed: () => failed.has(member) };
+    const link = { ...linkOf(context), hasFailed: () => failed.has(member) };
     const fail = (error: unknown = new Error('handleBatch called fail() with no error.')): void => {
       // The run has gone on to its commit, which this stops or makes incomplete.
       if (returned) member.scope.onRejection(error);

@@ -1,12 +1,10 @@
 import type { AttributeValue } from '@aws-sdk/client-dynamodb';
 import { Unwritable } from '../../core/errors.ts';
+import { KEY_BYTES } from '../../store/declared-attributes.ts';
 import type { Attributes } from '../../store/marshalling.ts';
 import type { Write } from '../../store/writer.ts';
 import type { GroupTopology } from '../../topology/group-topology.ts';
-import type { KeyAttribute } from '../../topology/table-topology.ts';
-
-/** DynamoDB's limits for a partition key and a sort key. */
-const KEY_BYTES = [2_048, 1_024] as const;
+import { type KeyAttribute, keysOf } from '../../topology/table-topology.ts';
 
 /** The item that a write is for: its key, and its name for people. Refuses locally what IAM would refuse deployed. */
 export function locateItem(
@@ -21,16 +19,14 @@ export function locateItem(
   if (table.access === 'read' && action !== 'ConditionCheck')
     throw new Error(`${file}: tx writes to ${name}, but uses.${name} is "read". Make it "write".`);
 
-  const parts = [table.partitionKey, ...(table.sortKey ? [table.sortKey] : [])].map(
-    (key, at): [string, AttributeValue] => {
-      const value = Object.hasOwn(attributes, key.name) ? attributes[key.name] : undefined;
-      const problem = value ? whyNoKey(value, table.existing ? undefined : key.type, KEY_BYTES[at] ?? 0) : 'is missing';
-      if (value && !problem) return [key.name, value];
-      throw new Unwritable(
-        `${file}: tx: ${action === 'Put' ? 'Item' : 'Key'}.${key.name} ${problem}, but it is a key of ${name}.`,
-      );
-    },
-  );
+  const parts = keysOf(table).map((key, at): [string, AttributeValue] => {
+    const value = Object.hasOwn(attributes, key.name) ? attributes[key.name] : undefined;
+    const problem = value ? whyNoKey(value, table.existing ? undefined : key.type, KEY_BYTES[at] ?? 0) : 'is missing';
+    if (value && !problem) return [key.name, value];
+    throw new Unwritable(
+      `${file}: tx: ${action === 'Put' ? 'Item' : 'Key'}.${key.name} ${problem}, but it is a key of ${name}.`,
+    );
+  });
   // Read as text, different bytes could get one name.
   const told = parts.map(
     ([attribute, { S, N, B = [] }]) => `${attribute} ${JSON.stringify(S ?? N ?? Buffer.from(B).toString('base64'))}`,

@@ -113,21 +113,24 @@ export function openTx(
   function publish(message: OutgoingMessage): void {
     if (!group.publishes.includes(message.topic))
       throw new Error(`${file}: tx.publish names the topic "${message.topic}". Add it to publishes.`);
-    try {
+    orUnwritable('tx.publish', () => {
       const all = [...published, encodeMessage(withTraceContext(message, incoming.properties), stores.clock.now())];
       refuseOversizedRow(all);
       refusePastLimits(file, collected, roomFor(all, stores.clock.now()));
       published = all;
-    } catch (error) {
-      throw error instanceof InputError ? new Unwritable(`${file}: tx.publish: ${error.message}`) : error;
-    }
+    });
   }
 
   function storable(values: object, place: string): Attributes {
+    return orUnwritable('tx', () => toBusinessAttributes(values, place));
+  }
+
+  /** What is wrong with a handler's input makes its message a ticket. */
+  function orUnwritable<Result>(call: string, convert: () => Result): Result {
     try {
-      return toBusinessAttributes(values, place);
+      return convert();
     } catch (error) {
-      throw error instanceof InputError ? new Unwritable(`${file}: tx: ${error.message}`) : error;
+      throw error instanceof InputError ? new Unwritable(`${file}: ${call}: ${error.message}`) : error;
     }
   }
 
@@ -171,12 +174,7 @@ export function openTx(
     const { item, key } = locateItem(group, 'Update', input.TableName, storable(input.Key ?? {}, 'Key'));
     const earlier = collected.find((other) => other.item === item);
     if (earlier && !earlier.adds) throw twoWrites(item, true);
-    let adds: Adds;
-    try {
-      adds = withAdd(earlier?.adds, key, input, options ?? {});
-    } catch (error) {
-      throw error instanceof InputError ? new Unwritable(`${file}: tx.add: ${error.message}`) : error;
-    }
+    const adds = orUnwritable('tx.add', () => withAdd(earlier?.adds, key, input, options ?? {}));
     // Only their type is known. What is added to a TTL attribute is a duration, and not the time that it will hold.
     const numbers = Object.fromEntries([...adds.sum.keys()].map((name) => [name, { N: '0' }]));
     refuseUnfitWrite(group, { TableName: input.TableName, Item: numbers });

@@ -9,13 +9,14 @@ import {
 import pLimit from 'p-limit';
 import type { AwsClientConfig } from '../../aws/platform.ts';
 import { reportError } from '../../core/error-report.ts';
-import { describeIndex, describeKeys, indexChanges, keysOf, obstacles } from '../../topology/table-changes.ts';
+import { describeIndex, describeKeys, indexChanges, obstacles } from '../../topology/table-changes.ts';
 import {
   type BusinessTableTopology,
   besidesKeys,
   type IndexTopology,
   type KeyAttribute,
   type KeySchema,
+  keysOf,
   type TableShape,
 } from '../../topology/table-topology.ts';
 import { SETTINGS_FILE, type Topology } from '../../topology/topology.ts';

@@ -1,9 +1,8 @@
 import type { Clock } from '../../../core/clock.ts';
-import { SECOND_MS } from '../../../core/duration.ts';
+import { DAY_MS, SECOND_MS } from '../../../core/duration.ts';
 import type { Item } from './dynalite.ts';
 import type { ItemChange } from './storage.ts';
 
-const DAY_MS = 86_400 * SECOND_MS;
 /** DynamoDB takes up to days. A handler that counts on a prompt deletion must fail here too. */
 const LATENESS_MS = 2 * DAY_MS;
 /** DynamoDB takes an older time for a mistake, and keeps the item. */
